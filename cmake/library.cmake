@@ -8,8 +8,10 @@ find_package(Threads REQUIRED)
 # these two are empty.
 set(GORO_SYSTEM_LIBRARIES dl rt)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/arch/${GORO_ARCH}/*.[cS])
-add_library(goro_objects OBJECT ${sources})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/arch/[^/]+/[^/]+$")
+file(GLOB arch_sources CONFIGURE_DEPENDS src/arch/${GORO_ARCH}/*.[cS])
+add_library(goro_objects OBJECT ${sources} ${arch_sources})
 set_target_properties(goro_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(goro_objects PUBLIC include)
 # With -iquote nothing in src/ can stand in for a <system> header.

@@ -5,8 +5,12 @@
 
 struct Ancestry;
 struct Goroutine;
+struct Machine;
 
 typedef struct Hooks {
+    /* At a plain thread's first call: starts the runtime if need be, and gives the thread a record.
+     */
+    struct Machine *(*adopt_thread)(void);
     /* Once, on first use, outside the runtime: fills `settings` and sets the layers up. */
     void (*start)(void);
     /* Before a fatal error's first line: from then on, exit waits for the report. */

@@ -1,7 +1,7 @@
 #include "core/cancel.h"
 
 #include "core/clock.h"
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 #include "core/wait.h"
 
 #include <errno.h>

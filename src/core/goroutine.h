@@ -4,6 +4,7 @@
 
 #include "arch/context.h"
 #include "base/fatal.h"
+#include "core/wait_reason.h"
 
 typedef struct Goroutine Goroutine;
 
@@ -16,31 +17,10 @@ typedef enum GoroutineState {
     G_PREEMPTED, /* keeps its thread, which sleeps until it gets a P */
 } GoroutineState;
 
-/* Added to G_RUNNABLE in `state` while the wait for a P is being timed; see sched/delay.h. */
+/* Added to G_RUNNABLE in `state` while the wait for a P is being timed; see sched/state/delay.h. */
 enum {
     G_TIMED = 1 << 7
 };
-
-/* What a parked goroutine waits for. */
-typedef enum WaitReason {
-    WAIT_CHAN_SEND,
-    WAIT_CHAN_RECV,
-    WAIT_SELECT,
-    WAIT_SLEEP,
-    WAIT_MUTEX,
-    WAIT_RWMUTEX_READ,
-    WAIT_RWMUTEX_WRITE,
-    WAIT_COND,
-    WAIT_GROUP,
-    WAIT_ONCE,
-    WAIT_SCOPE_END,
-    WAIT_FD_READ,
-    WAIT_FD_WRITE,
-    WAIT_FD,
-    WAIT_RESOLVER,
-    WAIT_MAIN,
-    WAIT_REASON_COUNT
-} WaitReason;
 
 enum {
     G_MIGRATES = 1 << 0, /* GORO_MIGRATE */
@@ -101,8 +81,9 @@ struct Goroutine {
     uint8_t wait_outcome; /* see core/wait.h */
     uint8_t flags;        /* fixed at creation */
     uint8_t stack_class;  /* fixed at creation */
-    _Atomic bool pinned;  /* parked on its own thread, which alone may resume it; see sched/pin.c */
-    uint8_t place;        /* a QueuePlace */
+    _Atomic bool
+        pinned;    /* parked on its own thread, which alone may resume it; see sched/run/pin.c */
+    uint8_t place; /* a QueuePlace */
 
     /* Set by the creator. */
     _Alignas(CACHE_LINE) uint64_t id;

@@ -1,7 +1,7 @@
 #include "core/goroutine_pool.h"
 
 #include "core/lock.h"
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 #include "os/memory.h"
 
 #include <string.h>

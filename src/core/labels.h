@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/compiler.h"
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* Who ends a wait.
  *
  * A waiter opens its claim (wait_begin), publishes itself in the queues of what it waits for, and
- * parks (wait_park in sched/park.h). Any number of parties may then find it: a sender, a timer, a
- * cancel. Exactly one wins wait_claim; that one alone may touch the waiter's data, and must wake
+ * parks (wait_park in sched/api/park.h). Any number of parties may then find it: a sender, a timer,
+ * a cancel. Exactly one wins wait_claim; that one alone may touch the waiter's data, and must wake
  * it.
  *
  * A claim is only ever tried under the lock of the queue in which the waiter was found, and a woken

@@ -2,7 +2,7 @@
 
 #include "base/fatal.h"
 #include "base/settings.h"
-#include "sched/tuning.h"
+#include "sched/state/tuning.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

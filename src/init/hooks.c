@@ -1,23 +1,27 @@
 #include "base/hooks.h"
 
 #include "base/settings.h"
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 #include "core/stack.h"
-#include "debug/ancestry.h"
-#include "debug/blocking_profile.h"
-#include "debug/crash.h"
-#include "debug/deadlock.h"
-#include "debug/overflow.h"
-#include "debug/sigquit.h"
-#include "debug/trace.h"
+#include "debug/dump/ancestry.h"
+#include "debug/dump/crash.h"
+#include "debug/dump/deadlock.h"
+#include "debug/dump/overflow.h"
+#include "debug/dump/sigquit.h"
+#include "debug/profile/blocking_profile.h"
+#include "debug/trace/trace.h"
 #include "init/environment.h"
 #include "os/cpus.h"
 #include "os/thread.h"
+#include "replay/replay.h"
+#include "sched/threads/native_driver.h"
+#include "sched/threads/start.h"
 #include "sync/local.h"
 
 static void start(void)
 {
     read_environment();
+    driver = settings.replay ? &replay_driver : &native_driver;
     os_cpus_setup();
     os_thread_probe_setup();
     sanitizer_setup();
@@ -39,6 +43,7 @@ static void tell_observers(int event, Goroutine *g, int value)
 }
 
 const Hooks hooks = {
+    .adopt_thread = machine_adopt,
     .start = start,
     .fatal_begins = crash_begin,
     .fatal = crash_report,

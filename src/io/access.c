@@ -12,7 +12,7 @@
 #include "io/ownership.h"
 #include "os/fd.h"
 #include "poll/interest.h"
-#include "sched/park.h"
+#include "sched/api/park.h"
 
 #include <goro/sched.h>
 

@@ -1,7 +1,7 @@
 /* Dialling. A name's addresses are tried in order, each as soon as the one before has failed or has
  * had a head start. The first to connect wins, so one that never answers costs only that delay. */
 #include "base/time.h"
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 #include "io/ownership.h"
 #include "io/resolver.h"
 #include "io/socket.h"

@@ -1,6 +1,6 @@
 /* Listening and accepting. */
 #include "base/time.h"
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 #include "io/access.h"
 #include "io/ownership.h"
 #include "io/resolver.h"

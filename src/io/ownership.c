@@ -3,11 +3,11 @@
  * call is using it. */
 #include "io/ownership.h"
 
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 #include "os/fd.h"
 #include "os/socket.h"
 #include "poll/interest.h"
-#include "sched/park.h"
+#include "sched/api/park.h"
 
 #include <goro/io.h>
 #include <goro/sched.h>

@@ -2,9 +2,9 @@
  * is cancelled leaves it behind, and whichever of the two finishes last frees the record. */
 #include "io/resolver.h"
 
-#include "core/sanitizer.h"
-#include "sched/park.h"
-#include "sched/spawn.h"
+#include "core/sanitizer/sanitizer.h"
+#include "sched/api/park.h"
+#include "sched/api/spawn.h"
 #include "sync/heap.h"
 
 #include <goro/chan.h>

@@ -5,8 +5,8 @@
 #include "os/disposition.h"
 #include "os/epoll.h"
 #include "poll/interest.h"
-#include "sched/gate.h"
-#include "sched/spawn.h"
+#include "sched/api/spawn.h"
+#include "sched/run/gate.h"
 #include "sync/chan.h"
 #include "sync/heap.h"
 

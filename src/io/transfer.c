@@ -1,14 +1,14 @@
 /* Reading, writing and waiting. Every descriptor is first tried as a socket, since those calls take
  * flags that make them neither block nor raise SIGPIPE. */
 #include "core/cancel.h"
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 #include "io/access.h"
 #include "io/address.h"
 #include "io/file.h"
 #include "os/fd.h"
 #include "os/socket.h"
-#include "sched/park.h"
-#include "sched/spawn.h"
+#include "sched/api/park.h"
+#include "sched/api/spawn.h"
 
 #include <goro/net.h>
 

@@ -1,7 +1,7 @@
 #include "os/epoll.h"
 
 #include "base/time.h"
-#include "os/sanitizer_api.h"
+#include "os/sanitizer/sanitizer_api.h"
 #include "os/syscall.h"
 
 #include <errno.h>

@@ -3,9 +3,9 @@
 #include "arch/context.h"
 #include "base/fatal.h"
 #include "os/disposition.h"
-#include "os/sanitizer_api.h"
+#include "os/sanitizer/sanitizer_api.h"
+#include "os/sanitizer/tsan_signal.h"
 #include "os/syscall.h"
-#include "os/tsan_signal.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "os/signal_stack.h"
 
 #include "os/memory.h"
-#include "os/sanitizer_api.h"
+#include "os/sanitizer/sanitizer_api.h"
 #include "os/signal.h"
 #include "os/syscall.h"
 

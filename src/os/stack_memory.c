@@ -1,7 +1,7 @@
 #include "os/stack_memory.h"
 
 #include "os/kernel_file.h"
-#include "os/sanitizer_api.h"
+#include "os/sanitizer/sanitizer_api.h"
 #include "os/syscall.h"
 
 #include <stdlib.h>

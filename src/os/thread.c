@@ -2,9 +2,9 @@
 
 #include "base/time.h"
 #include "os/clock.h"
+#include "os/sanitizer/tsan_thread.h"
 #include "os/signal.h"
 #include "os/syscall.h"
-#include "os/tsan_thread.h"
 
 #include <link.h>
 #include <pthread.h>

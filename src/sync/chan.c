@@ -1,8 +1,8 @@
 #include "sync/chan.h"
 
 #include "core/cancel.h"
-#include "sched/park.h"
-#include "sched/spawn.h"
+#include "sched/api/park.h"
+#include "sched/api/spawn.h"
 #include "sync/heap.h"
 
 /* No element or buffer can be larger than the address space. */

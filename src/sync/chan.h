@@ -6,7 +6,7 @@
 #pragma once
 
 #include "core/lock.h"
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 #include "sync/wait_queue.h"
 
 #include <goro/chan.h>

@@ -2,7 +2,7 @@
  * signal passes over waiters whose scope has claimed them, so none is wasted, and a waiter that a
  * signal has claimed never touches the variable again. */
 #include "core/cancel.h"
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 #include "sync/mutex.h"
 
 typedef struct __attribute__((may_alias)) Cond {

@@ -2,7 +2,7 @@
  * and so have no limit and no set-up. */
 #include "sync/local.h"
 
-#include "sched/gate.h"
+#include "sched/run/gate.h"
 #include "sync/heap.h"
 
 #include <goro/local.h>

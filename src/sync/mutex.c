@@ -1,7 +1,7 @@
 #include "sync/mutex.h"
 
 #include "core/clock.h"
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 
 #define STARVATION_TIME MILLISECOND
 

@@ -1,7 +1,7 @@
 /* Once. The phase changes under the lock, and a caller returns without the lock only if it finds
  * the work done and the lock free. So whoever returns may free the object. */
 #include "core/lock.h"
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 #include "sync/wait_queue.h"
 
 #include <goro/sync.h>

@@ -5,7 +5,7 @@
  *
  * Clearing WRITER is the last that an unlock does to the memory, since a reader may then get in and
  * free it. So the mutex is released first, and the next writer may have to spin for a moment. */
-#include "core/sanitizer.h"
+#include "core/sanitizer/sanitizer.h"
 #include "sync/mutex.h"
 
 enum {

@@ -6,8 +6,8 @@
  * cannot end, and so be freed, until the lock is released. */
 #include "core/cancel.h"
 #include "core/clock.h"
-#include "core/sanitizer.h"
-#include "sched/spawn.h"
+#include "core/sanitizer/sanitizer.h"
+#include "sched/api/spawn.h"
 #include "sync/wait_queue.h"
 
 #include <goro/scope.h>

@@ -11,7 +11,7 @@
 #include "core/cancel.h"
 #include "core/clock.h"
 #include "poll/watch.h"
-#include "sched/spawn.h"
+#include "sched/api/spawn.h"
 #include "sync/chan.h"
 #include "sync/heap.h"
 

@@ -1,6 +1,6 @@
 #include "core/cancel.h"
 #include "core/clock.h"
-#include "sched/park.h"
+#include "sched/api/park.h"
 
 #include <goro/time.h>
 

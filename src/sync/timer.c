@@ -6,7 +6,7 @@
  *
  * A delayed call has its goroutine made when it is armed, so firing cannot fail. */
 #include "core/clock.h"
-#include "sched/spawn.h"
+#include "sched/api/spawn.h"
 #include "sync/chan.h"
 #include "sync/heap.h"
 

@@ -2,8 +2,8 @@
  * zero learns in the same step whether anyone waits. If nobody does, it has finished with the
  * group; if somebody does, the group lives at least until that one is woken. */
 #include "core/lock.h"
-#include "core/sanitizer.h"
-#include "sched/spawn.h"
+#include "core/sanitizer/sanitizer.h"
+#include "sched/api/spawn.h"
 #include "sync/wait_queue.h"
 
 #include <goro/sync.h>

@@ -2,7 +2,7 @@
  * which live on the stacks of those who wait. */
 #pragma once
 
-#include "sched/park.h"
+#include "sched/api/park.h"
 
 typedef struct Waiter Waiter;
 struct Waiter {

@@ -1,6 +1,6 @@
 /* How a dump writes the length of a wait. */
 #include "base/time.h"
-#include "debug/text.h"
+#include "debug/common/text.h"
 #include "test.h"
 
 #include <string.h>

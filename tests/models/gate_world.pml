@@ -1,4 +1,4 @@
-/* The part of gate.pml that stands for sched/world.c. */
+/* The part of gate.pml that stands for sched/run/world.c. */
 
 byte epoch; /* the latest value of EPOCH, as the kernel sees it */
 

@@ -1,5 +1,5 @@
 /* Parking against cancellation, a waker and a deadline: core/wait.h, core/cancel.c, and
- * park_with_limits of sched/park.c. A goroutine in a scope waits twice on an object. Each wait must
+ * park_with_limits of sched/api/park.c. A goroutine in a scope waits twice on an object. Each wait must
  * be ended once, for a reason that applies to it, and no cancellable one may outlast the cancel. */
 #include "memory.pml"
 

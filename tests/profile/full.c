@@ -1,5 +1,5 @@
 /* A profile that has no room for more samples. */
-#include "debug/pprof.h"
+#include "debug/profile/pprof.h"
 #include "test.h"
 
 #include <string.h>

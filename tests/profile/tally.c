@@ -1,4 +1,4 @@
-#include "debug/tally.h"
+#include "debug/profile/tally.h"
 #include "test.h"
 
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* Which preempted thread gets a P next. */
-#include "sched/handoff.h"
+#include "sched/procs/handoff.h"
 #include "test.h"
 
 enum {

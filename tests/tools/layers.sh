@@ -16,6 +16,8 @@ plant() {
 }
 plant src/os/clock.c '#include "core/lock.h"' "os may not include from core"
 plant src/os/clock.c '#include "os/../core/lock.h"' "write"
+plant src/sched/procs/idle.c '#include "sched/run/gate.h"' "sched/procs may not include from sched/run"
+plant src/sched/new.c 'int x;' "not in a layer"
 plant src/extra/new.c 'int x;' "not in a layer"
 plant include/goro/chan.h '#include "core/lock.h"' "a public header includes only"
 plant include/time.h 'int x;' "a public header belongs"

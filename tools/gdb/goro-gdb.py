@@ -39,11 +39,11 @@ class Runtime:
 
     def __init__(self):
         self.slabs = goro_symbol("pool", "core/goroutine_pool.c")["slabs"]
-        self.wait_reasons = goro_symbol("wait_reason_names", "debug/wait_reason.c")
+        self.wait_reasons = goro_symbol("wait_reason_names", "debug/common/wait_reason.c")
         self.states = enum_names("G_DEAD", "core/goroutine.c")
-        self.machine_states = enum_names("M_DEAD", "sched/machine.c")
+        self.machine_states = enum_names("M_DEAD", "sched/state/machine.c")
         self.state_mask = ~int(goro_symbol("G_TIMED", "core/goroutine.c"))
-        self.system_flag = int(goro_symbol("G_SYSTEM", "debug/snapshot.c"))
+        self.system_flag = int(goro_symbol("G_SYSTEM", "debug/dump/snapshot.c"))
         self.code = range(*(int(gdb.parse_and_eval("(unsigned long)&own_code_" + end))
                             for end in ("begin", "end")))
 

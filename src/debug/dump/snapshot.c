@@ -1,0 +1,196 @@
+#include "debug/dump/snapshot.h"
+
+#include "arch/unwind.h"
+#include "base/settings.h"
+#include "debug/common/label_text.h"
+#include "debug/common/unwind.h"
+#include "debug/common/wait_reason.h"
+#include "debug/dump/ancestry.h"
+#include "os/clock.h"
+#include "os/loader.h"
+#include "sched/api/roots.h"
+
+#include <errno.h>
+#include <string.h>
+
+static bool is_caller(const Goroutine *g)
+{
+    const Machine *m = machine_current();
+    return m && LOAD_RELAXED(&m->current) == g;
+}
+
+bool snapshot_covers(SnapshotScope scope, const Goroutine *g)
+{
+    /* A thread in goro_main appears as the creator of its goroutine. */
+    if (g->flags & G_THREAD)
+        return scope == SNAPSHOT_EVERYTHING && g->wait_reason != WAIT_MAIN;
+    if ((g->flags & G_SYSTEM) || goroutine_state(g) == G_IDLE)
+        return false;
+    return scope != SNAPSHOT_LEAKS || !((g->flags & G_MAIN) || is_caller(g));
+}
+
+static const char *describe_running(const Goroutine *g)
+{
+    const Machine *m = g->m;
+    if (is_caller(g) || !m)
+        return goroutine_state_name(G_RUNNING);
+    if (machine_state(m) == M_SUSPENDED)
+        return goroutine_state_name(G_RUNNABLE);
+    if (LOAD_RELAXED(&m->blocking))
+        return "in a blocking call";
+    const ucontext_t *context = goroutine_stopped_at(g).interrupted;
+    return context && signal_interrupted_call(context) ? "blocked in a syscall"
+                                                       : goroutine_state_name(G_RUNNING);
+}
+
+static bool has_started(const Goroutine *g)
+{
+    return g->stack || (g->flags & G_THREAD);
+}
+
+const char *stopped_goroutine_state(const Goroutine *g)
+{
+    GoroutineState state = goroutine_state(g);
+    if (!has_started(g))
+        return "not started";
+    if (state == G_WAITING)
+        return wait_reason_name(g->wait_reason);
+    return state == G_RUNNING ? describe_running(g) : goroutine_state_name(state);
+}
+
+static void note_state(Sighting *seen, const Goroutine *g, int64_t now)
+{
+    seen->started = has_started(g);
+    seen->state = stopped_goroutine_state(g);
+    seen->waited = -1;
+    if (goroutine_state(g) == G_WAITING) {
+        seen->wait_reason = g->wait_reason;
+        seen->wait_object = g->wait_object;
+        seen->waited = time_max(now - g->waiting_since, 0);
+    }
+    const Machine *m = g->m;
+    if (seen->started && m && LOAD_RELAXED(&m->current) == g) {
+        seen->tid = LOAD_RELAXED(&m->tid);
+        seen->locked = m->thread_locks && !(g->flags & G_THREAD);
+    }
+}
+
+/* Keeps the program's frames, and of goro's only those that the program called: the way that the
+ * runtime took from there would split groups that look alike. */
+static size_t keep_program_frames(uintptr_t *kept, const uintptr_t *pcs, size_t depth)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < depth; i++) {
+        if (!os_code_is_goro(pcs[i]) || (i + 1 < depth && !os_code_is_goro(pcs[i + 1])))
+            kept[count++] = pcs[i];
+    }
+    return count;
+}
+
+static void copy_ancestry(Snapshot *snapshot, Sighting *seen, const Ancestry *ancestry)
+{
+    Store *store = &snapshot->store;
+    if (!snapshot->scratch)
+        snapshot->scratch =
+            store_take(store, sizeof(uintptr_t) * settings.ancestors * (1 + ANCESTOR_DEPTH));
+    uintptr_t *words = snapshot->scratch;
+    if (!words)
+        return;
+    size_t count = 0;
+    for (size_t i = 0; i < ancestry->count; i++) {
+        const Ancestor *ancestor = ancestry->ancestors[i];
+        words[count] = keep_program_frames(&words[count + 1], ancestor->pcs, ancestor->depth);
+        count += 1 + words[count];
+    }
+    seen->ancestors = store_copy(store, words, count * sizeof *words);
+    for (size_t i = 0; i < ancestry->count; i++)
+        words[i] = ancestry->ancestors[i]->id;
+    seen->ancestor_ids = store_copy(store, words, ancestry->count * sizeof *words);
+}
+
+Sighting *snapshot_add(Snapshot *snapshot, const Goroutine *g, const uintptr_t *pcs, size_t depth)
+{
+    Store *store = &snapshot->store;
+    Sighting *seen = store_take(store, sizeof *seen);
+    if (!seen)
+        return NULL;
+    if (!snapshot->now)
+        snapshot->now = os_now();
+    note_state(seen, g, snapshot->now);
+    if (g->flags & G_THREAD) {
+        snapshot->threads++;
+    } else {
+        snapshot->goroutines++;
+        seen->id = g->id;
+        seen->is_main = g->flags & G_MAIN;
+        seen->creator_id = g->creator_id;
+        seen->creator_pc = g->creator_pc ? g->creator_pc - 1 : 0;
+        seen->entry = (uintptr_t)g->entry.plain;
+    }
+    const char *name = goroutine_name(g);
+    if (name)
+        seen->name = store_copy(store, name, strlen(name));
+    if (g->labels)
+        seen->labels = store_copy(store, g->labels->text, label_text_size(g->labels));
+    if (g->ancestry)
+        copy_ancestry(snapshot, seen, g->ancestry);
+    seen->stack = store_copy(store, pcs, depth * sizeof *pcs);
+    seen->next = snapshot->first;
+    return snapshot->first = seen;
+}
+
+static void add_if_covered(const Goroutine *g, const uintptr_t *pcs, size_t depth, void *arg)
+{
+    Snapshot *snapshot = arg;
+    if (!snapshot_covers(snapshot->scope, g))
+        return;
+    uintptr_t kept[UNWIND_DEPTH];
+    Sighting *seen = snapshot_add(snapshot, g, kept, keep_program_frames(kept, pcs, depth));
+    if (!seen)
+        return;
+    seen->cut_short = depth == UNWIND_DEPTH;
+    if (depth == 0 && !is_caller(g))
+        seen->state = "running, and did not stop";
+}
+
+int snapshot_take(Snapshot *snapshot)
+{
+    int error = unwind_all(add_if_covered, snapshot);
+    return !error && snapshot->store.exhausted ? -ENOMEM : error;
+}
+
+bool sighting_has_lower_id(const Sighting *a, const Sighting *b)
+{
+    return a->id != b->id ? a->id < b->id : a->tid < b->tid;
+}
+
+static Sighting *merge(Sighting *left, Sighting *right, SightingOrder must_precede)
+{
+    Sighting *merged = NULL;
+    Sighting **end = &merged;
+    while (left && right) {
+        Sighting **from = must_precede(right, left) ? &right : &left;
+        *end = *from;
+        end = &(*from)->next;
+        *from = *end;
+    }
+    *end = left ? left : right;
+    return merged;
+}
+
+Sighting *sightings_sort(Sighting *list, SightingOrder must_precede)
+{
+    Sighting *runs[64] = {0}; /* run i is empty, or holds 2^i that came before those below it */
+    while (list) {
+        Sighting *run = list;
+        list = list->next;
+        run->next = NULL;
+        size_t i = 0;
+        for (; runs[i]; runs[i++] = NULL)
+            run = merge(runs[i], run, must_precede);
+        runs[i] = run;
+    }
+    for (size_t i = 0; i < COUNT_OF(runs); i++)
+        list = merge(runs[i], list, must_precede);
+    return list;
+}

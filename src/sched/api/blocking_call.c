@@ -1,0 +1,87 @@
+/* Marked blocking calls.
+ *
+ * Most return at once, so the thread keeps its P until sysmon takes it. Where the last call from
+ * the same place lasted, the thread gives its P away itself, which is sooner and costs sysmon
+ * nothing.
+ */
+#include "os/clock.h"
+#include "sched/procs/handoff.h"
+#include "sched/run/gate.h"
+#include "sched/run/world.h"
+#include "sched/state/driver.h"
+#include "sched/state/mailbox.h"
+
+#include <goro/sched.h>
+
+/* About what passing a P to another thread and getting one back costs. */
+#define LASTING_CALL (20 * MICROSECOND)
+
+enum {
+    SITE_BITS = 6
+};
+
+/* Return addresses, by hash. Only a prediction, so any thread may overwrite any. */
+static _Atomic uintptr_t lasting_sites[1 << SITE_BITS];
+
+static uintptr_t call_site(const Machine *m)
+{
+    return switch_frame_pc(&m->blocked_registers);
+}
+
+static _Atomic uintptr_t *site_slot(const Machine *m)
+{
+    return &lasting_sites[call_site(m) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
+}
+
+static NOINLINE void make_way(Machine *m)
+{
+    if (LOAD_RELAXED(site_slot(m)) != call_site(m) || world_is_stopped_by(m) ||
+        driver->decides_every_step) {
+        sysmon_hint_blocking();
+        return;
+    }
+    handoff_for_blocking(m);
+    m->gave_way_at = os_now();
+}
+
+static COLD void learn_from_call(Machine *m)
+{
+    if (!m->gave_way_at)
+        STORE_RELAXED(site_slot(m), call_site(m));
+    else if (os_now() - m->gave_way_at < LASTING_CALL)
+        STORE_RELAXED(site_slot(m), 0);
+}
+
+__attribute__((used)) void block_begin_at(const SwitchFrame *caller)
+{
+    Goroutine *self = runtime_enter();
+    Machine *m = self->m;
+    unsigned depth = LOAD_RELAXED(&m->blocking);
+    if (depth == 0) {
+        m->blocked_registers = *caller;
+        m->blocked_sp = switch_frame_sp(caller);
+        m->gave_way_at = 0;
+    }
+    STORE_RELAXED(&m->blocking, depth + 1);
+    m->bound = true;
+    Proc *p = machine_proc(m);
+    if (p && (!run_queue_is_empty(&p->queue) || sched_pending()))
+        make_way(m);
+    runtime_leave(self);
+}
+
+void goro_block_end(void)
+{
+    Machine *m = machine_current();
+    if (m && UNLIKELY(LOAD_RELAXED(&m->attention) & ATTEND_LOST) && LOAD_RELAXED(&m->blocking))
+        learn_from_call(m);
+    Goroutine *self = runtime_enter();
+    m = self->m;
+    if (LOAD_RELAXED(&m->blocking) == 0) {
+        runtime_leave(self);
+        fatal("goro_block_end without goro_block_begin");
+    }
+    ADD_RELAXED(&m->blocking, -1U);
+    machine_update_bound(m);
+    runtime_leave(self);
+}

@@ -1,0 +1,129 @@
+/* goro_main. Its caller's thread becomes M0 and starts the main goroutine. Once that parks or ends,
+ * M0 gives up its P and waits for the result as the plain thread that it was; it runs no other
+ * goroutine, so it is always free to return. */
+#include "core/sanitizer/sanitizer.h"
+#include "sched/api/park.h"
+#include "sched/api/spawn.h"
+#include "sched/procs/handoff.h"
+#include "sched/run/dispatch.h"
+#include "sched/run/world.h"
+#include "sched/state/driver.h"
+
+/* The lock guards `done` and `waiter`. */
+typedef struct MainCall {
+    Lock lock;
+    bool done;
+    Goroutine *waiter;
+    int result;
+} MainCall;
+
+static void main_body(Goroutine *self)
+{
+    self->owner.main->result = self->entry.with_result(self->arg);
+}
+
+static void main_finish(Goroutine *self)
+{
+    MainCall *call = self->owner.main;
+    lock_acquire(&call->lock, RANK_OBJECT);
+    call->done = true;
+    Goroutine *waiter = call->waiter;
+    lock_release(&call->lock, RANK_OBJECT);
+    if (waiter && wait_claim(waiter))
+        wake(self, waiter);
+}
+
+static void await_result(Goroutine *self, MainCall *call)
+{
+    lock_acquire(&call->lock, RANK_OBJECT);
+    bool waits = !call->done;
+    if (waits) {
+        wait_begin(self, WAIT_MAIN, (uintptr_t)call, 0);
+        call->waiter = self;
+    }
+    lock_release(&call->lock, RANK_OBJECT);
+    if (waits)
+        (void)wait_park(self, NEVER);
+}
+
+static void become_m0(Machine *m)
+{
+    m->in_main = m->bound = true;
+    sched_lock();
+    machine_change(m, M_STRAY);
+    sched_unlock();
+    world_quiet_end(m);
+    driver->regain(m);
+}
+
+/* Returns when the goroutine has ended, or has left this thread. */
+static void run_on_this_thread(Machine *m, Goroutine *g)
+{
+    unsigned thread_locks = m->thread_locks;
+    unsigned preempt_off = LOAD_RELAXED(&m->preempt_off);
+    unsigned blocking = LOAD_RELAXED(&m->blocking);
+    STORE_RELAXED(&m->preempt_off, 0);
+    STORE_RELAXED(&m->blocking, 0);
+    become_m0(m);
+
+    count_spawned(machine_proc(m), g);
+    goroutine_change(g, G_IDLE, G_RUNNING);
+    switch_away(m, &m->g0, g);
+
+    handoff_release(m, M_PLAIN);
+    world_quiet_begin(m);
+    m->in_main = false;
+    m->thread_locks = thread_locks;
+    STORE_RELAXED(&m->preempt_off, preempt_off);
+    STORE_RELAXED(&m->blocking, blocking);
+    machine_update_bound(m);
+}
+
+/* Returns 0 once g has left this thread, or -ENOMEM if it has not started. */
+static int start_as_m0(Machine *m, Goroutine *g)
+{
+    SignalMask mask = os_signal_mask();
+    int error = machine_equip(m, mask);
+    if (error)
+        return error;
+    run_on_this_thread(m, g);
+    machine_unequip(m);
+    os_signal_set_mask(os_signal_mask() | (mask & MACHINE_SIGNALS));
+    return 0;
+}
+
+int goro_main(int (*fn)(void *), void *arg)
+{
+    static const GoroutineKind kind = {.body = main_body, .finish = main_finish};
+    static const goro_attr attr = {.stack_size = (size_t)1 << STACK_CLASS_MAIN};
+    MainCall call = {0};
+    Goroutine *g;
+    int error = goroutine_prepare(&(SpawnRequest){.entry.with_result = fn,
+                                                  .arg = arg,
+                                                  .attr = &attr,
+                                                  .kind = &kind,
+                                                  .owner.main = &call,
+                                                  .creator_pc = CALLER_PC(),
+                                                  .flags = G_MAIN},
+                                  &g);
+    if (error)
+        return error;
+
+    Goroutine *self = runtime_enter();
+    if (world_is_stopped_by(self->m))
+        world_refuse_wait();
+    if (self->flags & G_THREAD) {
+        error = start_as_m0(self->m, g);
+    } else { /* the caller is a goroutine, whose thread is not its own to lend */
+        GoroutineList list = {0};
+        goroutine_list_push(&list, g);
+        wake_all(self, &list);
+    }
+    if (!error)
+        await_result(self, &call);
+    edge_acquire(&call); /* g releases it as it ends */
+    runtime_leave(self);
+    if (error)
+        goroutine_discard(g);
+    return error ? error : call.result;
+}

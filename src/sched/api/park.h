@@ -1,0 +1,47 @@
+/* Parking and waking: the one way to wait, for goroutines and plain threads alike.
+ *
+ *     Goroutine *self = runtime_enter();
+ *     lock_acquire(...);
+ *     wait_begin(self, reason, object, flags);
+ *     ...queue a waiter that lives on this stack...
+ *     lock_release(...);
+ *     int result = wait_park(self, deadline);
+ *     ...unless result is 0, dequeue the waiter...
+ *     runtime_leave(self);
+ *
+ * The waker calls wait_claim under the same lock, and wake once it has finished with both the
+ * object and the waiter: from then on either may be freed. */
+#pragma once
+
+#include "base/time.h"
+#include "core/timer_heap.h"
+#include "core/wait.h"
+#include "sched/run/gate.h"
+
+/* Returns 0 if a waker claimed the wait, -EAGAIN at the deadline (which may be NEVER), or the
+ * scope's reason. It may return on another thread. */
+int wait_park(Goroutine *self, int64_t deadline);
+
+/* Makes runnable a goroutine whose wait the caller claimed; it runs next on this P. The caller
+ * holds no lock. */
+void wake(Goroutine *self, Goroutine *g);
+
+/* As wake, for each in order, at the back of the queue. It empties the list. */
+void wake_all(Goroutine *self, GoroutineList *list);
+
+/* Whether a short spin for a lock makes sense: another P is running, and this one has no other
+ * work. */
+bool spin_is_worthwhile(Goroutine *self);
+
+/* Puts a stopped timer on the caller's P, and sees that somebody will fire it. The caller holds no
+ * lock. */
+void timer_start(Goroutine *self, Timer *timer);
+
+/* Called after queueing a waiter in the poller, with no lock held: sees that somebody will poll. */
+void poll_soon(Goroutine *self);
+
+/* The runtime's only source of choices that a program can see. */
+static inline uint32_t choose_below(Goroutine *self, uint32_t bound)
+{
+    return random_below(&self->m->random, bound);
+}

@@ -1,0 +1,107 @@
+#include "sched/api/roots.h"
+
+#include "arch/signal_context.h"
+#include "core/goroutine_pool.h"
+#include "core/stack.h"
+#include "sched/run/gate.h"
+#include "sched/run/world.h"
+
+#include <goro/sched.h>
+
+static StoppedAt at_frame(const SwitchFrame *frame)
+{
+    return (StoppedAt){.frame = frame, .sp = switch_frame_sp(frame)};
+}
+
+StoppedAt goroutine_stopped_at(const Goroutine *g)
+{
+    /* Acquire: pairs with the store in context_switch. */
+    const SwitchFrame *frame = LOAD_ACQUIRE(&g->context.frame);
+    if (frame)
+        return at_frame(frame);
+    const Machine *m = g->m;
+    if (!g->stack || LOAD_RELAXED(&m->current) != g)
+        return (StoppedAt){0};
+    /* A marked one may be passing the gate on its way to freezing; its copy stays as it is. */
+    if (LOAD_RELAXED(&m->blocking))
+        return (StoppedAt){.frame = &m->blocked_registers, .sp = m->blocked_sp};
+    /* Likewise, one that has just woken clears `quiet` for a moment. */
+    if (world_stop_is_forced() && !world_has_stopped(m))
+        return (StoppedAt){0};
+    if (m->interrupted)
+        return (StoppedAt){.interrupted = m->interrupted, .sp = signal_context_sp(m->interrupted)};
+    return at_frame(m->paused);
+}
+
+typedef struct RootVisit {
+    goro_root_visitor visit;
+    void *arg;
+} RootVisit;
+
+static void visit_range(const RootVisit *visit, const Goroutine *g, goro_root_kind kind,
+                        const void *start, size_t size)
+{
+    visit->visit(&(goro_root){.goroutine = g->id, .kind = kind, .start = start, .size = size},
+                 visit->arg);
+}
+
+static void visit_argument(const RootVisit *visit, const Goroutine *g)
+{
+    size_t size = g->extras ? g->extras->argument_size : 0;
+    if (g->arg == g->inline_argument)
+        size = sizeof g->inline_argument;
+    if (size)
+        visit_range(visit, g, GORO_ROOT_ARGUMENT, g->arg, size);
+    else
+        visit_range(visit, g, GORO_ROOT_ARGUMENT, &g->arg, sizeof g->arg);
+}
+
+static void visit_stack(const RootVisit *visit, const Goroutine *g, uintptr_t sp)
+{
+    const Stack *stack = g->stack;
+    /* On a stack of the program's own, such as a signal stack, all of ours may be live. */
+    size_t dead = 0;
+    if (sp > (uintptr_t)stack->low && sp <= (uintptr_t)stack->top)
+        dead = (sp - (uintptr_t)stack->low) / sizeof(void *) * sizeof(void *);
+    const char *start = stack->low + dead;
+    visit_range(visit, g, GORO_ROOT_STACK, start, (size_t)(stack->top - start));
+}
+
+static void visit_goroutine(const RootVisit *visit, const Goroutine *g, StoppedAt at)
+{
+    visit_argument(visit, g);
+    if (at.frame) {
+        visit_range(visit, g, GORO_ROOT_REGISTERS, at.frame, sizeof *at.frame);
+        visit_stack(visit, g, at.sp);
+    } else if (at.interrupted) {
+        RegisterBlock blocks[REGISTER_BLOCKS_MAX];
+        size_t count = signal_context_registers(at.interrupted, blocks);
+        for (size_t i = 0; i < count; i++)
+            visit_range(visit, g, GORO_ROOT_REGISTERS, blocks[i].start, blocks[i].size);
+        visit_stack(visit, g, at.sp - RED_ZONE);
+    }
+}
+
+/* Belongs to whoever has stopped the world. */
+static RootVisit current_visit;
+
+static void visit_all(const SwitchFrame *own_frame, Goroutine *self)
+{
+    RootVisit visit = current_visit;
+    GoroutineCursor cursor = {0};
+    for (const Goroutine *g; (g = goroutine_next(&cursor));)
+        visit_goroutine(&visit, g, g == self ? at_frame(own_frame) : goroutine_stopped_at(g));
+}
+
+int goro_visit_roots(goro_root_visitor visit, void *arg)
+{
+    runtime_poll();
+    Goroutine *self = goroutine_current();
+    if (!visit)
+        return -EINVAL;
+    if (!world_is_stopped_by(self->m))
+        return -EPERM;
+    current_visit = (RootVisit){visit, arg};
+    context_capture(visit_all, self);
+    return 0;
+}

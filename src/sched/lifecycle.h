@@ -1,6 +1,0 @@
-#pragma once
-
-#include "sched/machine.h"
-
-/* Outside the runtime: frees what a goroutine holds from malloc. */
-void goroutine_drop_belongings(Goroutine *g);

@@ -1,0 +1,154 @@
+/* Answering requests: at the gate, or in the SIGURG handler for code that never comes to it. */
+#include "sched/run/gate.h"
+
+#include "core/sanitizer/sanitizer.h"
+#include "os/program.h"
+#include "sched/procs/handoff.h"
+#include "sched/procs/retake.h"
+#include "sched/run/preempt.h"
+#include "sched/run/world.h"
+#include "sched/state/driver.h"
+#include "sched/state/fence.h"
+
+void gate_refuse_forked_child(void)
+{
+    fatal("a goro call in the child of a fork, which may only exec or exit");
+}
+
+/* The requests that the thread can act on now, of those in `wanted`. */
+static uint32_t actionable(Machine *m, uint32_t wanted)
+{
+    /* Acquire: pairs with machine_request and machine_clear_request. */
+    uint32_t requests = LOAD_ACQUIRE(&m->attention) & wanted;
+    if (LOAD_RELAXED(&m->preempt_off)) {
+        requests &= ~(uint32_t)ATTEND_PREEMPT;
+        if (!world_stop_is_forced())
+            requests &= ~(uint32_t)ATTEND_STOP;
+    }
+    return requests;
+}
+
+enum {
+    ON_ENTERING = ATTEND_FORKED | ATTEND_RETAKE | ATTEND_STOP | ATTEND_LOST | ATTEND_REVIEW,
+    ON_LEAVING = ATTEND_STOP | ATTEND_REVIEW | ATTEND_PREEMPT,
+};
+
+/* Returns once nothing in `wanted` is pending. The thread has just set in_runtime. */
+static void attend(Machine *m, uint32_t wanted)
+{
+    /* Partner: gate_fence_others. */
+    atomic_thread_fence(memory_order_seq_cst);
+    unsigned round = 0;
+    for (uint32_t requests; (requests = actionable(m, wanted)) != 0;) {
+        if (requests & ATTEND_FORKED)
+            gate_refuse_forked_child();
+        else if (requests & ATTEND_RETAKE)
+            back_off(&round);
+        else if (requests & ATTEND_STOP)
+            world_answer(m);
+        else if (requests & ATTEND_LOST)
+            driver->regain(m);
+        else
+            handoff_review(m);
+    }
+}
+
+static void attend_entering(const SwitchFrame *frame, Goroutine *self)
+{
+    self->m->paused = frame;
+    attend(self->m, ON_ENTERING);
+}
+
+void gate_attend_entering(Machine *m)
+{
+    if (LOAD_RELAXED(&m->attention) & ATTEND_SANITIZER)
+        sanitizer_enter_runtime(LOAD_RELAXED(&m->current));
+    /* Partner: gate_fence_others. */
+    atomic_thread_fence(memory_order_seq_cst);
+    if (actionable(m, ON_ENTERING))
+        context_capture(attend_entering, LOAD_RELAXED(&m->current));
+    if (LOAD_RELAXED(&m->attention) & ATTEND_STEP)
+        driver->step_in(m);
+}
+
+static void set_in_runtime(Machine *m, bool inside)
+{
+    /* Release: as in runtime_leave. The fence's partner is this thread's own signal handler. */
+    STORE_RELEASE(&m->in_runtime, inside);
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static void attend_leaving(const SwitchFrame *frame, Goroutine *self)
+{
+    Machine *m = self->m;
+    attend_entering(frame, self);
+    if (!actionable(m, ATTEND_PREEMPT) || !preempt_accept(m))
+        return;
+    if (preempt_may_migrate(self))
+        preempt_migrating(self);
+    else
+        preempt_keeping_thread(self);
+}
+
+void gate_attend_leaving(Goroutine *self)
+{
+    if (LOAD_RELAXED(&self->m->attention) & ATTEND_STEP) {
+        set_in_runtime(self->m, true);
+        driver->step_out(self->m);
+        set_in_runtime(self->m, false);
+    }
+    while (actionable(self->m, ON_LEAVING)) {
+        set_in_runtime(self->m, true);
+        context_capture(attend_leaving, self);
+        set_in_runtime(self->m, false);
+    }
+    if (LOAD_RELAXED(&self->m->attention) & ATTEND_SANITIZER)
+        sanitizer_leave_runtime(self);
+}
+
+/* Returns true if the goroutine will migrate as the handler returns, still inside the runtime. */
+static bool attend_signal(Machine *m, ucontext_t *context, bool from_alarm)
+{
+    /* A thread that was signalled only to stop the world is most likely blocked. It goes back to
+     * its call as it came, with no P. */
+    bool needs_p = from_alarm || actionable(m, ATTEND_PREEMPT);
+    attend(m, needs_p ? ON_ENTERING : ATTEND_RETAKE | ATTEND_STOP);
+    if (!needs_p && actionable(m, ATTEND_LOST)) {
+        retake_arm_alarms(m); /* the stop's signal may have swallowed theirs */
+        return false;
+    }
+    if (!actionable(m, ATTEND_PREEMPT) || actionable(m, ATTEND_LOST) || !preempt_accept(m))
+        return false;
+    Goroutine *self = LOAD_RELAXED(&m->current);
+    if (preempt_inject_migration(self, context))
+        return true;
+    preempt_keeping_thread(self);
+    return false;
+}
+
+static void on_sigurg(int number, siginfo_t *info, void *raw_context)
+{
+    (void)number;
+    Machine *m = machine_current();
+    if (!m || LOAD_RELAXED(&m->in_runtime) || LOAD_RELAXED(&m->current) == &m->g0 ||
+        LOAD_RELAXED(&m->blocking) || (LOAD_RELAXED(&m->attention) & ATTEND_FORKED))
+        return;
+    bool deferred = LOAD_RELAXED(&m->preempt_off);
+    if (deferred && !actionable(m, ATTEND_STOP))
+        return;
+    /* A request that comes while we are here sends no signal, as we seem to be in the runtime; its
+     * sender tries again. */
+    set_in_runtime(m, true);
+    m->interrupted = raw_context;
+    bool migrates = attend_signal(m, raw_context, info->si_code != SI_TKILL && !deferred);
+    m->interrupted = NULL;
+    if (!migrates)
+        set_in_runtime(m, false);
+}
+
+void gate_setup(void)
+{
+    fence_setup();
+    os_program_setup();
+    os_signal_take(SIGURG, on_sigurg);
+}

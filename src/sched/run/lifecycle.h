@@ -1,0 +1,6 @@
+#pragma once
+
+#include "sched/state/machine.h"
+
+/* Outside the runtime: frees what a goroutine holds from malloc. */
+void goroutine_drop_belongings(Goroutine *g);

@@ -1,0 +1,117 @@
+/* Goroutines that keep their thread: locked to it, not to be preempted, or in a marked call.
+ *
+ * Such a goroutine never switches stacks. To park, it gives up its P, sets `pinned`, and sleeps
+ * where it is. It is queued like any other; whoever takes it off the queue gives its thread the P.
+ */
+#include "sched/run/pin.h"
+
+#include "os/clock.h"
+#include "sched/procs/handoff.h"
+#include "sched/run/dispatch.h"
+#include "sched/run/gate.h"
+#include "sched/run/world.h"
+#include "sched/state/driver.h"
+
+#include <goro/sched.h>
+
+/* Two threads that answer each other would otherwise sleep and wake at every step. */
+#define ANSWER_SPIN (4 * MICROSECOND)
+
+/* The next goroutine, taken off the queue, if it is this one or is pinned too: then no third thread
+ * is needed. */
+static Goroutine *take_pinned_successor(Goroutine *self, Proc *p)
+{
+    Goroutine *next = checkpoint_has_chores(p) ? NULL : queue_take(p);
+    /* Acquire: pairs with the store in park_in_place. */
+    if (!next || next == self || LOAD_ACQUIRE(&next->pinned))
+        return next;
+    queue_front(p, next);
+    return NULL;
+}
+
+static void spin_for_answer(const Machine *m)
+{
+    if (LOAD_RELAXED(&sched.idle_count) == 0)
+        return;
+    for (int64_t until = os_now() + ANSWER_SPIN; !machine_proc(m) && os_now() < until;)
+        cpu_relax();
+}
+
+static void park_in_place(const SwitchFrame *frame, Goroutine *self)
+{
+    Machine *m = self->m;
+    Proc *p = machine_proc(m);
+    m->paused = frame;
+    Goroutine *next = take_pinned_successor(self, p);
+    if (next == self) {
+        ADD_RELAXED(&m->runs, 1);
+        return;
+    }
+    bool went_idle = false;
+    sched_lock();
+    proc_detach(p, M_SUSPENDED);
+    /* Release: pairs with the load by whoever takes it off a queue. */
+    STORE_RELEASE(&self->pinned, true);
+    if (next)
+        handoff_give(p, next->m);
+    else
+        went_idle = driver->handoff(p);
+    sched_unlock();
+    if (went_idle)
+        idle_recheck();
+    if (next)
+        spin_for_answer(m);
+    machine_await_proc(m);
+    STORE_RELAXED(&self->pinned, false);
+}
+
+void pin_park(Goroutine *self)
+{
+    Machine *m = self->m;
+    if (world_is_stopped_by(m))
+        world_refuse_wait();
+    if (!machine_is_pinned(m)) { /* M0, which runs no other goroutine */
+        switch_to_g0(m, self);
+        return;
+    }
+    context_capture(park_in_place, self);
+    goroutine_run(machine_proc(m), self);
+}
+
+void goro_lock_thread(void)
+{
+    Goroutine *self = runtime_enter();
+    self->m->thread_locks++;
+    machine_update_bound(self->m);
+    runtime_leave(self);
+}
+
+void goro_unlock_thread(void)
+{
+    Goroutine *self = runtime_enter();
+    self->m->thread_locks -= self->m->thread_locks > 0;
+    machine_update_bound(self->m);
+    runtime_leave(self);
+}
+
+void goro_preempt_disable(void)
+{
+    Goroutine *self = runtime_enter();
+    ADD_RELAXED(&self->m->preempt_off, 1);
+    machine_update_bound(self->m);
+    runtime_leave(self);
+}
+
+void goro_preempt_enable(void)
+{
+    Machine *m = goroutine_current()->m;
+    unsigned depth = LOAD_RELAXED(&m->preempt_off);
+    if (depth == (unsigned)world_is_stopped_by(m))
+        fatal("goro_preempt_enable without goro_preempt_disable");
+    /* Outside the runtime, since entering may wait for a P, which would hold up a world stop.
+     * Release: pairs with the load in world_halt. */
+    STORE_RELEASE(&m->preempt_off, depth - 1);
+    machine_update_bound(m);
+    atomic_signal_fence(memory_order_seq_cst); /* partner: this thread's SIGURG handler */
+    runtime_poll();
+}

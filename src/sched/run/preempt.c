@@ -1,0 +1,101 @@
+#include "sched/run/preempt.h"
+
+#include "arch/signal_context.h"
+#include "base/settings.h"
+#include "os/cpu_alarm.h"
+#include "os/program.h"
+#include "sched/procs/handoff.h"
+#include "sched/run/dispatch.h"
+#include "sched/run/gate.h"
+
+/* What the runtime itself needs below the saved registers. */
+enum {
+    MIGRATION_STACK = 2048
+};
+
+void preempt_self(Machine *m)
+{
+    STORE_RELAXED(&m->preempt_run, LOAD_RELAXED(&m->runs));
+    machine_request(m, ATTEND_PREEMPT);
+}
+
+void preempt_request(Machine *m, uint32_t run)
+{
+    STORE_RELAXED(&m->preempt_run, run);
+    machine_request(m, ATTEND_PREEMPT);
+    if (!settings.async_preempt || LOAD_RELAXED(&m->preempt_off) || LOAD_RELAXED(&m->blocking))
+        return;
+    int timer = LOAD_RELAXED(&m->cpu_timer);
+    if (!settings.preempt_by_kill && timer >= 0 && cpu_timer_arm(timer) == 0)
+        return;
+    /* The timer may be gone because goro_main has returned: that thread must get no EINTR. Partner:
+     * the exchange in machine_unequip. */
+    atomic_thread_fence(memory_order_acquire);
+    if (machine_state(m) > M_PLAIN)
+        os_signal_thread(LOAD_RELAXED(&m->tid), SIGURG);
+}
+
+bool preempt_accept(Machine *m)
+{
+    machine_clear_request(m, ATTEND_PREEMPT);
+    return machine_proc(m) && LOAD_RELAXED(&m->preempt_run) == LOAD_RELAXED(&m->runs);
+}
+
+void preempt_keeping_thread(Goroutine *self)
+{
+    Machine *m = self->m;
+    int proc_id = machine_proc(m)->id;
+    if (!handoff_preempted(m))
+        return;
+    observe(EVENT_PREEMPT, self, proc_id);
+    atomic_fetch_add_explicit(&sched.preemptions, 1, memory_order_relaxed);
+    goroutine_change(self, G_RUNNING, G_PREEMPTED);
+    machine_await_proc(m);
+    goroutine_change(self, G_PREEMPTED, G_RUNNING);
+    m->resumed_run = LOAD_RELAXED(&m->runs);
+}
+
+bool preempt_may_migrate(const Goroutine *self)
+{
+    /* A sanitizer keeps state for the thread that the interrupted code may be in the middle of. */
+    return (self->flags & G_MIGRATES) && !machine_is_pinned(self->m) &&
+           !is_observed_by(OBSERVER_SANITIZER);
+}
+
+void preempt_migrating(Goroutine *self)
+{
+    Machine *m = self->m;
+    atomic_fetch_add_explicit(&sched.preemptions, 1, memory_order_relaxed);
+    observe(EVENT_PREEMPT, self, machine_proc(m)->id);
+    goroutine_ready(machine_proc(m), self, G_RUNNING);
+    queue_global(self);
+    machine_proc(m)->until_checkpoint = 0;
+    switch_to_g0(m, self);
+}
+
+/* The interrupted code seems to have called this. The handler left the thread in the runtime. */
+static void injected_preemption(void)
+{
+    Goroutine *self = LOAD_RELAXED(&machine_current()->current);
+    preempt_migrating(self);
+    runtime_leave(self);
+}
+
+static bool is_on_stack(const Stack *stack, uintptr_t address)
+{
+    return address > (uintptr_t)stack->low && address <= (uintptr_t)stack->top;
+}
+
+bool preempt_inject_migration(Goroutine *self, ucontext_t *context)
+{
+    if (!preempt_may_migrate(self) || !os_program_owns(signal_context_pc(context)))
+        return false;
+    /* If the program has taken the signal stack away, our own frame is where the call would go. */
+    if (is_on_stack(self->stack, (uintptr_t)context))
+        return false;
+    /* Another stack or another mask means one of the program's own signal handlers. */
+    return is_on_stack(self->stack, signal_context_sp(context)) &&
+           os_signal_interrupted_mask(context) == self->m->signal_mask &&
+           signal_context_inject_call(context, injected_preemption, self->stack->low,
+                                      MIGRATION_STACK);
+}

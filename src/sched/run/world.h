@@ -1,0 +1,29 @@
+/* Stopping the world.
+ *
+ * A stop freezes threads, and leaves every P where it is. A thread is quiet while it sleeps in the
+ * runtime; before it touches a goroutine again it checks for a stop. The stopper announces the stop
+ * and then looks at `quiet`, the thread clears `quiet` and then looks for a stop, both in seq_cst
+ * order, so one sees the other. Threads that are not quiet get ATTEND_STOP, and SIGURG if they are
+ * in the program's code; they freeze at their next safe point. One in a marked call counts as
+ * stopped, since it freezes at the gate. */
+#pragma once
+
+#include "sched/state/quiet.h"
+
+/* Answers ATTEND_STOP. */
+void world_answer(Machine *m);
+
+COLD _Noreturn void world_refuse_wait(void);
+
+/* For dumps and crash reports, from anywhere, even a signal handler or inside the runtime; self is
+ * NULL on a thread with no record. It stops whom it can within `patience`, whatever they have
+ * disabled. Returns false if another stop outlasted `turn_patience`; else call world_resume_forced.
+ * Not for a thread that has already stopped the world. */
+bool world_stop_forced(Machine *self, int64_t turn_patience, int64_t patience);
+void world_resume_forced(Machine *self);
+
+/* For a plain thread whose stack a dump may be reading: returns once no forced stop is on. */
+void world_outwait_forced_stop(void);
+
+/* During a stop: whether m has stopped, so that its goroutine's registers can be read. */
+bool world_has_stopped(const Machine *m);

@@ -1,0 +1,188 @@
+/* M: the record of a thread that has called goro, or that goro made. */
+#pragma once
+
+#include "base/random.h"
+#include "core/doorbell.h"
+#include "core/goroutine.h"
+#include "os/signal.h"
+#include "os/signal_stack.h"
+
+typedef struct Machine Machine;
+typedef struct Proc Proc;
+
+typedef enum MachineState {
+    M_DEAD,      /* a free record */
+    M_PLAIN,     /* the program's own thread, or sysmon; it runs no goroutine */
+    M_ACTIVE,    /* holds a P */
+    M_IDLE,      /* no P and no goroutine, and about to sleep or get one */
+    M_CACHED,    /* asleep on the idle list */
+    M_WATCHING,  /* asleep until the next timer or descriptor */
+    M_STRAY,     /* its P was taken while it ran the program's code, or was blocked in it */
+    M_SUSPENDED, /* asleep with its goroutine, waiting for a P */
+} MachineState;
+
+/* Requests to a thread. It sees them as it enters or leaves the runtime, or in its SIGURG handler.
+ */
+enum {
+    ATTEND_RETAKE = 1 << 0,  /* somebody is deciding whether to take the P: wait for that */
+    ATTEND_LOST = 1 << 1,    /* the P was taken */
+    ATTEND_PREEMPT = 1 << 2, /* the time slice numbered preempt_run is over */
+    ATTEND_STOP = 1 << 3,    /* the world is stopping */
+    ATTEND_REVIEW = 1 << 4,  /* the P may have been removed, or has overdue work to look at */
+    ATTEND_FENCE = 1 << 5,   /* for good: there is no os_barrier, so entering needs a real fence */
+    ATTEND_FORKED = 1 << 6,  /* for good: this is the child of a fork */
+    ATTEND_SANITIZER = 1 << 7, /* for good: a sanitizer watches the gate */
+    ATTEND_STEP = 1 << 8, /* for good: the driver decides at each step; see sched/state/driver.h */
+};
+
+/* libstdc++'s and libc++abi's per-thread state, as the Itanium C++ ABI lays it out. */
+typedef struct ExceptionState {
+    struct CaughtException *caught;
+    unsigned uncaught;
+} ExceptionState;
+
+/* A field with no note belongs to the thread itself. Records are reused, never unmapped. */
+struct Machine {
+    /* Written by the thread, and read by others after an os_barrier; see sched/run/gate.h. */
+    _Alignas(CACHE_LINE) _Atomic bool in_runtime;
+    bool bound; /* may run no goroutine but `current`; see machine_update_bound */
+    bool spinning;
+    uint8_t fork_credit;        /* how many more spawns may jump the queue; see sched/api/spawn.c */
+    _Atomic uint32_t attention; /* ATTEND_ bits; anyone sets them */
+    _Atomic(Goroutine *) current; /* &g0 when no goroutine is on the thread */
+    _Atomic(Proc *) p;            /* written under sched.lock */
+    _Atomic uint32_t runs;        /* counts the goroutines and time slices that it has begun */
+    int *errno_location;
+    ExceptionState *exceptions; /* NULL in a program without C++ */
+    struct Stack *dead_stack;   /* to release once the thread is off it */
+    Random random;
+
+    /* The running goroutine's nesting depths. While any is set, it keeps this thread. */
+    _Atomic unsigned preempt_off;
+    _Atomic unsigned blocking;
+    unsigned thread_locks;
+    uint8_t dead_stack_class;
+    bool in_main;              /* M0: the thread is inside goro_main */
+    bool retiring;             /* a goroutine ended while locked to it */
+    _Atomic bool stops_world;  /* it is stopping the world or has: it keeps its P */
+    _Atomic bool awaits_world; /* it waits for its turn to stop the world */
+    _Atomic bool endless_wait; /* a plain thread sleeps with no deadline */
+
+    _Atomic uint8_t state; /* a MachineState; written under sched.lock */
+    Doorbell doorbell;
+    _Atomic bool quiet;           /* touches no goroutine until it has checked for a world stop */
+    _Atomic uint32_t preempt_run; /* written by sysmon before it sets ATTEND_PREEMPT */
+    Machine *next;                /* in the idle, free or a suspended list, under sched.lock */
+    Machine *all_next;            /* fixed once published */
+    Proc *last_p;                 /* under sched.lock */
+    int sleeps_on;                /* its CPU while cached or preempted; under sched.lock */
+    int places_lost;              /* on balance, in sched.preempted; under sched.lock */
+    unsigned turns;               /* taken from that list; under sched.lock */
+    uint32_t resumed_run;         /* the run that began when it last came back from preemption */
+    int64_t plain_deadline;       /* of the wait that a plain thread is beginning */
+    Goroutine *handed;            /* taken off a queue, for g0 to run */
+    Context discarded;            /* where a goroutine that has ended is switched out to */
+
+    /* Where its goroutine stands while the thread is quiet: in a handler, or in a goro call. */
+    const ucontext_t *interrupted;
+    const SwitchFrame *paused;
+    /* The registers at the outermost goro_block_begin, and the stack pointer that goes with them.
+     */
+    SwitchFrame blocked_registers;
+    uintptr_t blocked_sp;
+    int64_t gave_way_at; /* when it gave its P away for this marked call, or 0 */
+
+    _Atomic int tid;
+    _Atomic int cpu_timer;  /* negative: none */
+    _Atomic int perf_alarm; /* negative: none; made by whoever holds ATTEND_RETAKE */
+    SignalMask signal_mask; /* the mask that goroutines run with */
+    SignalStack signal_stack;
+
+    /* sysmon's notes. */
+    uint32_t seen_run;
+    int64_t run_length;       /* how long it has held a P for seen_run */
+    int64_t slice_cpu_time;   /* the thread's CPU time a tick into that run */
+    int64_t preempt_cpu_time; /* the thread's CPU time when preemption was asked for; 0: not yet */
+
+    /* Deterministic mode; written under sched.lock, or by the thread while it has the turn. */
+    struct {
+        unsigned number;     /* a plain thread's, in the order of admission; 0 before that */
+        _Atomic bool inside; /* a plain thread has the turn, or waits in goro */
+        bool just_chosen;    /* it has taken no step since it got the turn */
+        bool unseen;         /* see runtime_enter_unseen */
+    } replay;
+
+    Goroutine g0;
+};
+
+/* The calling thread's record, or NULL before its first goro call. The address is computed afresh
+ * at each call, since a goroutine may have changed threads since the last. */
+#ifdef __GLIBC__
+INTERNAL _Thread_local Machine *this_machine __attribute__((tls_model("initial-exec")));
+ALWAYS_INLINE Machine *machine_current(void)
+{
+    Machine *m;
+    READ_INITIAL_EXEC_POINTER(m, this_machine);
+    return m;
+}
+#else
+Machine *machine_current(void);
+#endif
+
+/* The first of all records, dead ones included; follow all_next. Needs no lock. */
+Machine *machine_first(void);
+
+/* A zeroed record in M_PLAIN, or NULL. */
+Machine *machine_new(void);
+void machine_free(Machine *m);
+
+/* Makes m the calling thread's record; NULL leaves the thread with none. */
+void machine_set_current(Machine *m);
+
+/* For preemption, and for the report of a stack overflow. */
+#define MACHINE_SIGNALS (SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS))
+
+/* Gives the calling thread what it needs to run goroutines: a signal stack, open MACHINE_SIGNALS
+ * and a CPU timer. Returns 0 or -ENOMEM. */
+int machine_equip(Machine *m, SignalMask mask);
+void machine_unequip(Machine *m);
+
+/* Every change of state, under sched.lock. */
+void machine_change(Machine *m, MachineState to);
+
+/* Whether the running goroutine stays on this thread even while it waits. */
+static inline bool machine_is_pinned(const Machine *m)
+{
+    return m->thread_locks || LOAD_RELAXED(&m->preempt_off) || LOAD_RELAXED(&m->blocking);
+}
+
+static inline void machine_update_bound(Machine *m)
+{
+    m->bound = m->in_main || machine_is_pinned(m);
+}
+
+static inline void machine_request(Machine *m, uint32_t requests)
+{
+    /* Release: pairs with the thread's load of attention. */
+    atomic_fetch_or_explicit(&m->attention, requests, memory_order_seq_cst);
+}
+
+static inline void machine_clear_request(Machine *m, uint32_t requests)
+{
+    /* Release: pairs with the thread's load of attention. */
+    atomic_fetch_and_explicit(&m->attention, ~requests, memory_order_seq_cst);
+}
+
+static inline MachineState machine_state(const Machine *m)
+{
+    return (MachineState)LOAD_RELAXED(&m->state);
+}
+
+/* Whether m is a plain thread that only another can wake. G_WAITING alone does not say so: the
+ * thread may yet set a deadline, or withdraw. */
+static inline bool machine_waits_for_good(const Machine *m)
+{
+    /* Acquire: pairs with the store in sysmon_note_wait_for_good. */
+    return machine_state(m) == M_PLAIN && LOAD_ACQUIRE(&m->endless_wait) &&
+           goroutine_state(&m->g0) == G_WAITING;
+}

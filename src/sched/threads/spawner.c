@@ -1,0 +1,158 @@
+#include "sched/threads/spawner.h"
+
+#include "os/clock.h"
+#include "os/cpu_alarm.h"
+#include "os/thread.h"
+#include "sched/run/dispatch.h"
+#include "sched/run/world.h"
+#include "sched/state/driver.h"
+#include "sched/state/mailbox.h"
+#include "sched/threads/start.h"
+#include "sched/threads/sysmon.h"
+
+#include <errno.h>
+
+#define TRIM_PERIOD (200 * MILLISECOND)
+#define FIRST_RETRY (1 * MILLISECOND)
+#define LONGEST_RETRY (100 * MILLISECOND)
+
+static SignalMask worker_mask; /* fixed by spawner_start */
+static _Atomic bool trimming;  /* written by the spawner */
+
+static bool trim_is_wanted(void)
+{
+    return stack_trim_wanted() || goroutine_pool_trim_wanted();
+}
+
+void spawner_request_trim(void)
+{
+    if (!LOAD_RELAXED(&trimming) && trim_is_wanted())
+        doorbell_ring(&spawner.doorbell);
+}
+
+static void note_failed_start(int error)
+{
+    WARN_ONCE("cannot start another thread (%s); work will wait for one",
+              error == -EMFILE ? "goro's limit is 10000" : "the system refused");
+    sched_lock();
+    sched.threads--;
+    sched.threads_starting--;
+    sched.threads_exhausted = true;
+    sched_ring_later(&spawner.doorbell);
+    sched_unlock();
+    idle_recheck(); /* a goroutine with a thread of its own can still run */
+}
+
+static void worker_main(Machine *m)
+{
+    os_thread_set_name("goro-worker");
+    STORE_RELAXED(&m->in_runtime, true);
+    machine_set_current(m);
+    int error = machine_equip(m, worker_mask);
+    if (error) {
+        note_failed_start(error);
+    } else {
+        (void)machine_watch_exit(m);
+        /* It counts as starting throughout a world stop, or the spawner would make more. */
+        world_quiet_end(m);
+        sched_lock();
+        sched.threads_starting--;
+        sched.threads_exhausted = false;
+        machine_change(m, M_IDLE);
+        sched_unlock();
+        driver->run_worker(m);
+        world_quiet_begin(m);
+        os_signal_block_all();
+        machine_unequip(m);
+        (void)machine_watch_exit(NULL);
+        sched_lock();
+        sched.threads--;
+        sched_unlock();
+    }
+    machine_set_current(NULL);
+    machine_free(m);
+}
+
+/* Returns whether threads are exhausted. */
+static bool keep_a_spare(bool may_retry)
+{
+    sched_lock();
+    bool exhausted = sched.threads_exhausted;
+    bool start = thread_is_wanted() && (may_retry || !exhausted);
+    if (sched.cached)
+        exhausted = sched.threads_exhausted = false;
+    sched.threads += start;
+    sched.threads_starting += start;
+    unsigned threads = sched.threads;
+    sched_unlock();
+    if (!start)
+        return exhausted;
+
+    Machine *m = threads <= MAX_THREADS ? machine_new() : NULL;
+    int error = threads <= MAX_THREADS ? -ENOMEM : -EMFILE;
+    if (m)
+        error = os_thread_start(worker_main, m);
+    if (error) {
+        if (m)
+            machine_free(m);
+        note_failed_start(error);
+    } else if (threads % 64 == 0) {
+        futex_expect_threads(2 * threads);
+    }
+    return exhausted || error;
+}
+
+/* Returns when to trim next. */
+static int64_t trim(int64_t now, int64_t trim_at)
+{
+    if (trim_at != NEVER && now < trim_at)
+        return trim_at;
+    if (trim_at != NEVER) {
+        flush_idle_caches();
+        stack_trim();
+        goroutine_pool_trim();
+    }
+    STORE_RELAXED(&trimming, false);
+    if (!trim_is_wanted())
+        return NEVER;
+    STORE_RELAXED(&trimming, true);
+    return os_now() + TRIM_PERIOD;
+}
+
+static void spawner_main(Machine *unused)
+{
+    (void)unused;
+    os_thread_set_name("goro-spawner");
+    STORE_RELAXED(&sched.spawner_tid, os_thread_id());
+    bool have_sysmon = false;
+    bool have_perf = false;
+    int64_t retry_delay = FIRST_RETRY;
+    int64_t retry_at = NEVER;
+    int64_t trim_at = NEVER;
+    for (;;) {
+        int64_t now = os_now();
+        bool may_retry = retry_at == NEVER || now >= retry_at;
+        bool exhausted = keep_a_spare(now >= retry_at);
+        if (!have_sysmon && may_retry)
+            have_sysmon = sysmon_start() == 0;
+        if (!exhausted && have_sysmon) {
+            retry_at = NEVER;
+            retry_delay = FIRST_RETRY;
+        } else if (may_retry) {
+            retry_at = now + retry_delay;
+            retry_delay = time_min(2 * retry_delay, LONGEST_RETRY);
+        }
+        if (!have_perf && LOAD_RELAXED(&spawner.perf_wanted)) {
+            perf_alarm_setup();
+            have_perf = true;
+        }
+        trim_at = trim(now, trim_at);
+        doorbell_wait(&spawner.doorbell, time_min(retry_at, trim_at));
+    }
+}
+
+int spawner_start(void)
+{
+    worker_mask = os_signal_mask();
+    return os_thread_start(spawner_main, NULL);
+}

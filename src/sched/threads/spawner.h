@@ -1,0 +1,10 @@
+/* The one thread that makes the others. pthread_create needs malloc, whose lock a suspended thread
+ * may hold, so the spawner holds no P and no runtime lock while it calls that. It also does the
+ * slow housekeeping that sysmon must not wait for. */
+#pragma once
+
+/* Once; 0 or a negative errno. Workers take the caller's signal mask. */
+int spawner_start(void);
+
+/* Has unused memory returned to the kernel, if there is enough of it. */
+void spawner_request_trim(void);
