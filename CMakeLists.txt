@@ -18,8 +18,9 @@ if(GORO_INSTALL)
   include(cmake/install.cmake)
   add_subdirectory(tools/gdb)
 endif()
+include(cmake/companions.cmake)
 
-# As part of another project, goro is the library and nothing else.
+# As part of another project, goro is the libraries and nothing else.
 if(NOT GORO_TOP_LEVEL)
   return()
 endif()
@@ -33,6 +34,9 @@ include(cmake/testing.cmake)
 # All that is installed, and no more.
 add_custom_target(product)
 add_dependencies(product goro goro_static)
+foreach(name ${GORO_COMPANIONS})
+  add_dependencies(product goro_${name}_shared goro_${name}_static)
+endforeach()
 
 add_subdirectory(tools/explore)
 get_directory_property(tools DIRECTORY tools/explore BUILDSYSTEM_TARGETS)

@@ -6,7 +6,7 @@ include(CMakePackageConfigHelpers)
 set_target_properties(goro PROPERTIES EXPORT_NAME shared)
 set_target_properties(goro_static PROPERTIES EXPORT_NAME static)
 install(TARGETS goro goro_static EXPORT goro INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
+install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.hpp)
 install(FILES LICENSE TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC PATTERN man EXCLUDE)
 
@@ -41,6 +41,29 @@ list(APPEND pc_private_libs ${GORO_LOADER_FLAGS})
 list(JOIN pc_private_libs " " pc_private_libs)
 configure_file(cmake/goro.pc.in goro.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/goro.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# For goro_companion. A companion is a component, and so a package of its own.
+function(goro_install_companion name description module package)
+  install(TARGETS goro_${name}_shared goro_${name}_static EXPORT goro-${name}
+    LIBRARY COMPONENT ${name} ARCHIVE COMPONENT ${name}
+    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY include/ TYPE INCLUDE COMPONENT ${name})
+
+  install(EXPORT goro-${name} NAMESPACE goro:: FILE goro-${name}-targets.cmake
+    DESTINATION ${package_dir} COMPONENT ${name})
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/companion.cmake.in goro-${name}.cmake @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/goro-${name}.cmake
+    DESTINATION ${package_dir} COMPONENT ${name})
+
+  string(REPLACE ">=" " >= " pc_module ${module})
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/companion.pc.in goro-${name}.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/goro-${name}.pc
+    DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT ${name})
+
+  # For package.cmake.
+  set_target_properties(goro_${name}_shared PROPERTIES
+    GORO_DESCRIPTION ${description} GORO_PACKAGE ${package})
+endfunction()
 
 # The man pages, which tools/reference has generated, and an alias for each name that one lists.
 file(GLOB pages CONFIGURE_DEPENDS docs/man/*.3)

@@ -1,4 +1,4 @@
-# The release archives: `cpack` in the build folder makes the .deb, and
+# The release archives: `cpack` in the build folder makes the .deb files, and
 # `cpack --config CPackSourceConfig.cmake` the source archive.
 
 set(CPACK_VERBATIM_VARIABLES ON)
@@ -9,10 +9,20 @@ set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 set(CPACK_GENERATOR DEB)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
-set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-  "A preemptive M:N scheduler in the manner of Go's runtime: the libraries,\nheaders, man pages, goro-explore and a script for gdb.")
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+
+# One package for the core, which is all that names no component, and one for each companion.
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME goro)
+set(CPACK_DEBIAN_UNSPECIFIED_DESCRIPTION
+  "A preemptive M:N scheduler in the manner of Go's runtime: the libraries,\nheaders, man pages, goro-explore and a script for gdb.")
+set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_SHLIBDEPS ON)
+foreach(name ${GORO_COMPANIONS})
+  string(TOUPPER ${name} component)
+  get_target_property(CPACK_DEBIAN_${component}_DESCRIPTION goro_${name}_shared GORO_DESCRIPTION)
+  get_target_property(package goro_${name}_shared GORO_PACKAGE)
+  set(CPACK_DEBIAN_${component}_PACKAGE_DEPENDS "goro (= ${PROJECT_VERSION}), ${package}")
+endforeach()
 
 set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_SOURCE_PACKAGE_FILE_NAME goro-${PROJECT_VERSION})

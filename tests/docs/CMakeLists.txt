@@ -10,9 +10,17 @@ set(compile ${CMAKE_C_COMPILER} -I${PROJECT_SOURCE_DIR}/include $<TARGET_FILE:go
   -Wl,-rpath,$<TARGET_FILE_DIR:goro>)
 foreach(page ${pages})
   file(STRINGS ${page} programs REGEX "^ *int main\\(")
+  get_filename_component(name ${page} NAME_WE)
+  # A page that is named after a companion links it.
+  set(companion "")
+  if(name IN_LIST GORO_COMPANIONS)
+    set(companion -I${PROJECT_SOURCE_DIR}/companions/${name}/include $<TARGET_FILE:goro::${name}_shared>
+      -Wl,-rpath,$<TARGET_FILE_DIR:goro::${name}_shared> ${goro_${name}_module_CFLAGS} ${goro_${name}_module_LDFLAGS})
+  elseif(EXISTS ${PROJECT_SOURCE_DIR}/companions/${name})
+    continue() # its own tests say which package is missing
+  endif()
   if(programs)
-    get_filename_component(name ${page} NAME_WE)
-    goro_script_test(docs.${name} programs.sh ${page} ${compile} TIMEOUT 120)
+    goro_script_test(docs.${name} programs.sh ${page} ${compile} ${companion} TIMEOUT 120)
   endif()
 endforeach()
 
