@@ -3,6 +3,7 @@
 #include "arch/signal_context.h"
 #include "core/goroutine_pool.h"
 #include "core/stack.h"
+#include "sched/api/holder.h"
 #include "sched/run/gate.h"
 #include "sched/run/world.h"
 
@@ -33,16 +34,10 @@ StoppedAt goroutine_stopped_at(const Goroutine *g)
     return at_frame(m->paused);
 }
 
-typedef struct RootVisit {
-    goro_root_visitor visit;
-    void *arg;
-} RootVisit;
-
 static void visit_range(const RootVisit *visit, const Goroutine *g, goro_root_kind kind,
                         const void *start, size_t size)
 {
-    visit->visit(&(goro_root){.goroutine = g->id, .kind = kind, .start = start, .size = size},
-                 visit->arg);
+    root_report(visit, g->id, kind, start, size);
 }
 
 static void visit_argument(const RootVisit *visit, const Goroutine *g)
@@ -67,6 +62,20 @@ static void visit_stack(const RootVisit *visit, const Goroutine *g, uintptr_t sp
     visit_range(visit, g, GORO_ROOT_STACK, start, (size_t)(stack->top - start));
 }
 
+/* If one of the program's signal handlers was interrupted on the signal stack, its frames are
+ * there, and above them the registers of the code that it had interrupted in turn. */
+static void visit_signal_stack(const RootVisit *visit, const Goroutine *g,
+                               const ucontext_t *context)
+{
+    uintptr_t low = (uintptr_t)context->uc_stack.ss_sp;
+    uintptr_t top = low + context->uc_stack.ss_size;
+    uintptr_t sp = signal_context_sp(context);
+    if (sp <= low + RED_ZONE || sp > top)
+        return;
+    uintptr_t start = (sp - RED_ZONE) / sizeof(void *) * sizeof(void *);
+    visit_range(visit, g, GORO_ROOT_STACK, (const void *)start, top - start);
+}
+
 static void visit_goroutine(const RootVisit *visit, const Goroutine *g, StoppedAt at)
 {
     visit_argument(visit, g);
@@ -78,6 +87,7 @@ static void visit_goroutine(const RootVisit *visit, const Goroutine *g, StoppedA
         size_t count = signal_context_registers(at.interrupted, blocks);
         for (size_t i = 0; i < count; i++)
             visit_range(visit, g, GORO_ROOT_REGISTERS, blocks[i].start, blocks[i].size);
+        visit_signal_stack(visit, g, at.interrupted);
         visit_stack(visit, g, at.sp - RED_ZONE);
     }
 }
@@ -85,17 +95,22 @@ static void visit_goroutine(const RootVisit *visit, const Goroutine *g, StoppedA
 /* Belongs to whoever has stopped the world. */
 static RootVisit current_visit;
 
+static void list_holder(Holder *holder, void *visit)
+{
+    holder->lister(holder, visit);
+}
+
 static void visit_all(const SwitchFrame *own_frame, Goroutine *self)
 {
     RootVisit visit = current_visit;
     GoroutineCursor cursor = {0};
     for (const Goroutine *g; (g = goroutine_next(&cursor));)
         visit_goroutine(&visit, g, g == self ? at_frame(own_frame) : goroutine_stopped_at(g));
+    holders_for_each(list_holder, &visit);
 }
 
 int goro_visit_roots(goro_root_visitor visit, void *arg)
 {
-    runtime_poll();
     Goroutine *self = goroutine_current();
     if (!visit)
         return -EINVAL;
