@@ -1,5 +1,6 @@
 #include "sched/api/holder.h"
 
+#include "base/fork.h"
 #include "sched/run/gate.h"
 #include "sched/state/proc.h"
 #include "sched/state/quiet.h"
@@ -13,7 +14,8 @@ typedef struct HolderList {
     _Atomic uintptr_t first;
 } HolderList;
 
-static HolderList lists[HOLDER_LISTS];
+/* The child of a fork may use the channels that it inherits, and free them. */
+SURVIVES_FORK static HolderList lists[HOLDER_LISTS];
 
 /* The world's epoch at the last walk; written by the stopper. */
 static _Atomic uint32_t walked_in;
@@ -27,6 +29,20 @@ static Holder *holder_at(uintptr_t link)
 {
     return (Holder *)-link;
 }
+
+/* A thread that vanished under a list's lock may have left its backward links half changed. */
+static void mend_lists(void)
+{
+    for (HolderList *list = lists; list < lists + HOLDER_LISTS; list++) {
+        if (!LOAD_RELAXED(&list->lock.held))
+            continue;
+        list->lock = (Lock){0};
+        _Atomic uintptr_t *link = &list->first;
+        for (Holder *holder; (holder = holder_at(LOAD_RELAXED(link))); link = &holder->next)
+            holder->link = hide(link);
+    }
+}
+IN_FORKED_CHILD(mend_lists);
 
 void holder_add(Holder *holder, HolderLister *lister)
 {

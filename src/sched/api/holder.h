@@ -45,3 +45,10 @@ static inline void root_report(const RootVisit *visit, uint64_t goroutine, goro_
     visit->visit(&(goro_root){.goroutine = goroutine, .kind = kind, .start = start, .size = size},
                  visit->arg);
 }
+
+/* Keeps a pointer in a register or on the stack up to here, for a collector that stops the caller
+ * between storing the pointer and publishing its place. */
+ALWAYS_INLINE void keep_in_sight(const void *pointer)
+{
+    __asm__ volatile("" : : "g"(pointer) : "memory");
+}

@@ -1,10 +1,12 @@
 #include "sched/run/thread_wrapper.h"
 
+#include "base/fork.h"
+
 #include <goro/collect.h>
 
 /* Set once: by goro_wrap_threads, or else to run_bare by the first thread to need it. */
-static _Atomic(goro_thread_wrapper) wrapper;
-static _Atomic bool no_migration;
+SURVIVES_FORK static _Atomic(goro_thread_wrapper) wrapper;
+SURVIVES_FORK static _Atomic bool no_migration;
 
 static void run_bare(void (*run)(void *), void *arg)
 {
