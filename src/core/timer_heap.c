@@ -1,243 +1,50 @@
-/* A hierarchical wheel that feeds a small pairing heap.
- *
- * Most timers are removed long before they are due, and each lies on another goroutine's stack, so
- * touching one misses the cache and the TLB. The wheel therefore keeps them in unsorted lists, one
- * per span of time, where adding or removing touches two neighbours at most. Only when the cursor
- * reaches a slot are its timers placed again: in a finer level, or, from level 0, in the pairing
- * heap, which puts them in exact order while they are in the cache anyway.
- *
- * A level is a ring that begins at the cursor. A timer goes to the finest level that reaches it, so
- * one under 33 ms away is moved just once. The cursor never passes the start of an occupied slot,
- * so a position in a ring means one span only; and the pairing heap fires only while every slot
- * starts after the cursor, so its root is then the first of all timers. */
 #include "core/timer_heap.h"
 
 #include "base/time.h"
 
-#include <string.h>
+/* A timer that is touched may miss the cache and the TLB, for some 300 ns; taking one from a large
+ * tree touches a few dozen. These keep a hold of the lock well under a millisecond. */
+enum {
+    FIRE_BATCH = 64,
+    CASCADE_BATCH = 512,
+    MOVE_BATCH = 64
+};
 
 enum {
-    TICK_BITS = 17, /* a slot of level 0 spans 131 us */
-    WORDS_PER_LEVEL = WHEEL_SLOTS / 64,
-    FIRE_BATCH = 64,
-    MOVE_BATCH = 1024,
-    CROWD = 16,    /* so many timers at once are paced, */
+    CROWD_SIZE = 1024 /* a slot of so many is sorted and fired in about CROWD_PATIENCE */
+};
+#define CROWD_PATIENCE MILLISECOND
+
+enum {
+    PACED = 16,    /* so many timers at once are paced, */
     PACE_BITS = 18 /* at multiples of 262 us, which all heaps share */
 };
-_Static_assert(TICK_BITS + WHEEL_LEVELS * WHEEL_LEVEL_BITS >= 63, "the wheel reaches any deadline");
 
-static int64_t tick_of(int64_t time)
+void timer_heap_init(TimerHeap *heap)
 {
-    return time >> TICK_BITS;
-}
-
-static bool fires_before(const Timer *a, const Timer *b)
-{
-    if (LIKELY(a->deadline != b->deadline))
-        return a->deadline < b->deadline;
-    return (int32_t)(a->arrival - b->arrival) < 0;
-}
-
-static void link_at(Timer **link, Timer *timer)
-{
-    timer->link = link;
-    timer->sibling = *link;
-    if (*link)
-        (*link)->link = &timer->sibling;
-    *link = timer;
-}
-
-static void unlink_timer(Timer *timer)
-{
-    *timer->link = timer->sibling;
-    if (timer->sibling)
-        timer->sibling->link = timer->link;
-}
-
-/* Joins two trees. The result's own link and sibling are left for the caller to set. */
-static Timer *meld(Timer *a, Timer *b)
-{
-    bool a_wins = fires_before(a, b);
-    Timer *parent = a_wins ? a : b;
-    link_at(&parent->child, a_wins ? b : a);
-    return parent;
-}
-
-/* Joins a list of trees: in pairs from the left, and then those from the right. */
-static Timer *meld_siblings(Timer *first)
-{
-    Timer *pairs = NULL;
-    while (first) {
-        Timer *second = first->sibling;
-        Timer *rest = second ? second->sibling : NULL;
-        Timer *pair = second ? meld(first, second) : first;
-        pair->sibling = pairs;
-        pairs = pair;
-        first = rest;
-    }
-    Timer *tree = pairs;
-    for (pairs = tree->sibling; pairs;) {
-        Timer *rest = pairs->sibling;
-        tree = meld(tree, pairs);
-        pairs = rest;
-    }
-    return tree;
-}
-
-static void pairing_add_tree(TimerHeap *heap, Timer *tree)
-{
-    Timer *root = heap->root ? meld(heap->root, tree) : tree;
-    root->link = &heap->root;
-    root->sibling = NULL;
-    heap->root = root;
-}
-
-static void pairing_remove(TimerHeap *heap, Timer *timer)
-{
-    unlink_timer(timer);
-    if (timer->child)
-        pairing_add_tree(heap, meld_siblings(timer->child));
-}
-
-/* A timer may straddle two lines. */
-static void prefetch_timer(const Timer *timer)
-{
-    __builtin_prefetch(timer, 1);
-    __builtin_prefetch((const char *)((uintptr_t)timer + sizeof *timer - 1), 1);
-}
-
-static void wheel_add(TimerHeap *heap, Timer *timer)
-{
-    unsigned level = 0;
-    int64_t span = tick_of(timer->deadline);
-    for (int64_t cursor = heap->cursor; span - cursor >= WHEEL_SLOTS; level++) {
-        span >>= WHEEL_LEVEL_BITS;
-        cursor >>= WHEEL_LEVEL_BITS;
-    }
-    unsigned position = (unsigned)span % WHEEL_SLOTS;
-    WheelSlot *slot = &heap->slots[level * WHEEL_SLOTS + position];
-    uint64_t *word = &heap->occupied[level][position / 64];
-    uint64_t bit = UINT64_C(1) << (position % 64);
-    if (*word & bit) {
-        slot->earliest = time_min(slot->earliest, timer->deadline);
-    } else {
-        *word |= bit;
-        heap->occupied_levels |= 1U << level;
-        *slot = (WheelSlot){.earliest = timer->deadline};
-    }
-    timer->in_wheel = true;
-    timer->ahead = NULL;
-    if (level == 0) {
-        /* Walking a list would take its misses one at a time. This lets several overlap. */
-        const Timer **recent = heap->recent[position];
-        timer->ahead = recent[0];
-        for (unsigned i = 1; i < WHEEL_LOOKAHEAD; i++)
-            recent[i - 1] = recent[i];
-        recent[WHEEL_LOOKAHEAD - 1] = slot->first;
-    }
-    link_at(&slot->first, timer);
-}
-
-static void wheel_vacate(TimerHeap *heap, size_t index)
-{
-    size_t level = index / WHEEL_SLOTS;
-    uint64_t *words = heap->occupied[level];
-    words[index % WHEEL_SLOTS / 64] &= ~(UINT64_C(1) << (index % 64));
-    uint64_t any = 0;
-    for (unsigned i = 0; i < WORDS_PER_LEVEL; i++)
-        any |= words[i];
-    if (!any)
-        heap->occupied_levels &= ~(1U << level);
-}
-
-/* The first occupied position at or after `from`, going round. There is one. */
-static unsigned next_occupied(const uint64_t *words, unsigned from)
-{
-    unsigned word = from / 64;
-    uint64_t bits = words[word] & (~UINT64_C(0) << (from % 64));
-    while (!bits) {
-        word = (word + 1) % WORDS_PER_LEVEL;
-        bits = words[word];
-    }
-    return word * 64 + (unsigned)__builtin_ctzll(bits);
-}
-
-typedef struct WheelFront {
-    size_t index;     /* of the slot that starts first */
-    int64_t start;    /* its first tick; NEVER if the wheel is empty */
-    int64_t earliest; /* no deadline in the wheel is before this */
-} WheelFront;
-
-static WheelFront wheel_front(const TimerHeap *heap)
-{
-    WheelFront front = {.start = NEVER, .earliest = NEVER};
-    for (unsigned levels = heap->occupied_levels; levels; levels &= levels - 1) {
-        unsigned level = (unsigned)__builtin_ctz(levels);
-        unsigned shift = level * WHEEL_LEVEL_BITS;
-        int64_t cursor = heap->cursor >> shift;
-        unsigned from = (unsigned)cursor % WHEEL_SLOTS;
-        unsigned position = next_occupied(heap->occupied[level], from);
-        size_t index = level * WHEEL_SLOTS + position;
-        int64_t start = (cursor + (position - from) % WHEEL_SLOTS) << shift;
-        if (start < front.start) {
-            front.start = start;
-            front.index = index;
-        }
-        front.earliest = time_min(front.earliest, heap->slots[index].earliest);
-    }
-    return front;
+    heap->lock = (Lock){0};
+    heap->arrivals = heap->fired = 0;
+    STORE_RELAXED(&heap->earliest, NEVER);
+    STORE_RELAXED(&heap->abandoned, false);
+    wheel_init(&heap->main);
+    wheel_init(&heap->crowd);
 }
 
 static void place(TimerHeap *heap, Timer *timer)
 {
-    if (tick_of(timer->deadline) > heap->cursor) {
-        wheel_add(heap, timer);
-        return;
-    }
-    if (timer->sleeper)
-        __builtin_prefetch(timer->sleeper, 1);
-    timer->in_wheel = false;
-    timer->child = NULL;
-    pairing_add_tree(heap, timer);
+    timer->in_crowd = !wheel_add_unless_crowded(&heap->main, timer, CROWD_SIZE);
+    if (timer->in_crowd)
+        wheel_add(&heap->crowd, timer);
 }
 
-/* Places up to `limit` timers of a slot of `from` in `to`, and returns how many. Within one heap,
- * the cursor is at the slot's start, so none of them comes back to it. */
-static size_t drain_slot(TimerHeap *from, size_t index, TimerHeap *to, size_t limit)
+static int64_t crowd_earliest(const TimerHeap *heap)
 {
-    WheelSlot *slot = &from->slots[index];
-    if (index < WHEEL_SLOTS) {
-        for (unsigned i = 0; i < WHEEL_LOOKAHEAD; i++)
-            prefetch_timer(from->recent[index][i]);
-    }
-    size_t moved = 0;
-    Timer *timer = slot->first;
-    for (; timer && moved < limit; moved++) {
-        Timer *next = timer->sibling;
-        if (timer->ahead)
-            prefetch_timer(timer->ahead);
-        STORE_RELAXED(&timer->heap, to);
-        place(to, timer);
-        timer = next;
-    }
-    slot->first = timer;
-    if (timer)
-        timer->link = &slot->first;
-    else
-        wheel_vacate(from, index);
-    return moved;
+    return wheel_is_empty(&heap->crowd) ? NEVER : wheel_earliest(&heap->crowd);
 }
 
-static void publish_earliest(TimerHeap *heap, int64_t in_wheel)
+static void publish_earliest(TimerHeap *heap)
 {
-    STORE_RELAXED(&heap->earliest,
-                  heap->root ? time_min(heap->root->deadline, in_wheel) : in_wheel);
-}
-
-void timer_heap_init(TimerHeap *heap)
-{
-    memset(heap, 0, offsetof(TimerHeap, recent));
-    STORE_RELAXED(&heap->earliest, NEVER);
+    STORE_RELAXED(&heap->earliest, time_min(wheel_earliest(&heap->main), crowd_earliest(heap)));
 }
 
 bool timer_heap_add(TimerHeap *heap, Timer *timer)
@@ -256,27 +63,19 @@ bool timer_heap_add(TimerHeap *heap, Timer *timer)
 
 static void take_out(TimerHeap *heap, Timer *timer)
 {
-    int64_t bound_lost = timer->deadline;
-    if (timer->in_wheel) {
-        unlink_timer(timer);
-        size_t offset = (uintptr_t)timer->link - (uintptr_t)heap->slots;
-        bool was_alone = !timer->sibling && offset < sizeof heap->slots;
-        if (!was_alone)
-            return;
-        size_t index = offset / sizeof(WheelSlot);
-        bound_lost = heap->slots[index].earliest;
-        wheel_vacate(heap, index);
-    } else {
-        pairing_remove(heap, timer);
-    }
-    if (bound_lost == LOAD_RELAXED(&heap->earliest))
-        publish_earliest(heap, wheel_front(heap).earliest);
+    int64_t lost = wheel_remove(timer->in_crowd ? &heap->crowd : &heap->main, timer);
+    if (lost == LOAD_RELAXED(&heap->earliest))
+        publish_earliest(heap);
 }
 
 /* `heap` is where the timer was last seen. It stays set while the timer fires, so taking the lock
  * waits for that; heaps are never freed, so a stale one is safe to lock. */
 bool timer_remove_from(TimerHeap *heap, Timer *timer)
 {
+    if (UNLIKELY(LOAD_RELAXED(&heap->abandoned))) {
+        STORE_RELAXED(&timer->heap, NULL);
+        return false;
+    }
     while (heap) {
         lock_acquire(&heap->lock, RANK_TIMERS);
         /* Acquire: as in timer_remove, since it may have moved and fired under another lock. */
@@ -294,48 +93,46 @@ bool timer_remove_from(TimerHeap *heap, Timer *timer)
     return false;
 }
 
-/* Returns true if the timer repeats. */
-static bool fire_root(TimerHeap *heap, int64_t now, GoroutineList *woken)
+/* One call of timer_heap_fire, and what is left of its batch. */
+typedef struct Firing {
+    TimerHeap *heap;
+    int64_t now;
+    GoroutineList *woken;
+    unsigned fires;
+    unsigned moves;
+} Firing;
+
+static void fire_until(Firing *firing, TimerWheel *wheel, int64_t until)
 {
-    Timer *timer = heap->root;
-    pairing_remove(heap, timer);
-    int64_t next = timer->fire(timer, now, woken);
-    if (next == NEVER) {
-        /* Release: pairs with the load in timer_remove, whose caller may then free the timer. */
-        STORE_RELEASE(&timer->heap, NULL);
-        return false;
+    for (Timer *timer; firing->fires > 0 && (timer = wheel_take_due(wheel, until, &firing->moves));
+         firing->fires--) {
+        int64_t next = timer->fire(timer, firing->now, firing->woken);
+        if (next == NEVER) {
+            /* Release: pairs with the load in timer_remove, whose caller may then free it. */
+            STORE_RELEASE(&timer->heap, NULL);
+            continue;
+        }
+        ASSERT(next > firing->now);
+        timer->deadline = next;
+        timer->arrival = firing->heap->arrivals++;
+        place(firing->heap, timer);
     }
-    ASSERT(next > now);
-    timer->deadline = next;
-    timer->arrival = heap->arrivals++;
-    place(heap, timer);
-    return true;
 }
 
 void timer_heap_fire(TimerHeap *heap, int64_t now, GoroutineList *woken)
 {
+    Firing firing = {heap, now, woken, FIRE_BATCH, CASCADE_BATCH};
     lock_acquire(&heap->lock, RANK_TIMERS);
-    WheelFront front = wheel_front(heap);
-    uint32_t fired = 0;
-    for (size_t moved = 0; fired < FIRE_BATCH && moved < MOVE_BATCH;) {
-        if (heap->root && front.start > heap->cursor) {
-            if (heap->root->deadline > now)
-                break;
-            fired++;
-            if (!fire_root(heap, now, woken))
-                continue;
-        } else if (front.start <= time_max(tick_of(now), heap->cursor)) {
-            heap->cursor = front.start;
-            moved += drain_slot(heap, front.index, heap, MOVE_BATCH);
-        } else {
-            break;
-        }
-        front = wheel_front(heap);
+    for (int64_t crowd; (crowd = crowd_earliest(heap)) <= now && firing.fires && firing.moves;) {
+        fire_until(&firing, &heap->main, time_max(crowd, now - CROWD_PATIENCE));
+        fire_until(&firing, &heap->crowd, time_min(now, wheel_earliest(&heap->main) - 1));
     }
-    if (front.start > tick_of(now))
-        heap->cursor = time_max(heap->cursor, tick_of(now));
-    publish_earliest(heap, front.earliest);
-    heap->fired += fired;
+    if (firing.fires && firing.moves) {
+        fire_until(&firing, &heap->main, now);
+        fire_until(&firing, &heap->crowd, now); /* none is due: this moves its cursor on */
+    }
+    publish_earliest(heap);
+    heap->fired += FIRE_BATCH - firing.fires;
     lock_release(&heap->lock, RANK_TIMERS);
 }
 
@@ -345,32 +142,39 @@ void timer_heap_pace(TimerHeap *heap, int64_t now)
         return;
     lock_acquire(&heap->lock, RANK_TIMERS);
     int64_t beat = ((now >> PACE_BITS) + 1) << PACE_BITS;
-    if (heap->fired >= CROWD)
+    if (heap->fired >= PACED)
         STORE_RELAXED(&heap->earliest, time_max(timer_heap_earliest(heap), beat));
     heap->fired = 0;
     lock_release(&heap->lock, RANK_TIMERS);
 }
 
-void timer_heap_move_all(TimerHeap *from, TimerHeap *to)
+bool timer_heap_move_some(TimerHeap *from, TimerHeap *to)
 {
     if (from == to)
-        return;
+        return false;
     bool from_is_lower = (uintptr_t)from < (uintptr_t)to;
     lock_acquire(from_is_lower ? &from->lock : &to->lock, RANK_TIMERS);
     lock_acquire(from_is_lower ? &to->lock : &from->lock, RANK_TIMERS);
     /* What is added later must still come after the timers that move. */
     if ((int32_t)(from->arrivals - to->arrivals) > 0)
         to->arrivals = from->arrivals;
-    while (from->root) {
-        Timer *timer = from->root;
-        pairing_remove(from, timer);
+    for (unsigned moved = 0; moved < MOVE_BATCH; moved++) {
+        Timer *timer = wheel_take_any(wheel_is_empty(&from->main) ? &from->crowd : &from->main);
+        if (!timer)
+            break;
         STORE_RELAXED(&timer->heap, to);
         place(to, timer);
     }
-    while (from->occupied_levels)
-        drain_slot(from, wheel_front(from).index, to, SIZE_MAX);
-    publish_earliest(to, wheel_front(to).earliest);
-    STORE_RELAXED(&from->earliest, NEVER);
+    publish_earliest(to);
+    publish_earliest(from);
+    bool more = !wheel_is_empty(&from->main) || !wheel_is_empty(&from->crowd);
     lock_release(&to->lock, RANK_TIMERS);
     lock_release(&from->lock, RANK_TIMERS);
+    return more;
+}
+
+void timer_heap_move_all(TimerHeap *from, TimerHeap *to)
+{
+    while (timer_heap_move_some(from, to)) {
+    }
 }

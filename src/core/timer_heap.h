@@ -1,60 +1,24 @@
-/* Timers, ordered by deadline. Each P has a heap. It is intrusive, so adding cannot fail. */
+/* Timers, ordered by deadline. Each P has a heap. No operation holds its lock for long, however
+ * many timers there are: firing and moving work in batches.
+ *
+ * A crowd of timers with nearly one deadline takes long to sort and fire, and in strict order every
+ * later timer would wait for all that. So those that find their slot crowded go to a second wheel.
+ * The two are fired in one order, until the crowd falls a millisecond behind; then the others pass.
+ */
 #pragma once
 
-#include "core/goroutine.h"
 #include "core/lock.h"
-
-typedef struct Timer Timer;
-typedef struct TimerHeap TimerHeap;
-
-/* Runs under the heap's lock, on any thread inside the runtime. It appends the goroutines that it
- * claimed, or idle ones to start, to `woken`. Returns the next deadline, later than now, or NEVER.
- */
-typedef int64_t TimerFire(Timer *timer, int64_t now, GoroutineList *woken);
-
-/* Zeroed is stopped. The heap's lock guards everything while `heap` is set. */
-struct Timer {
-    _Atomic(TimerHeap *) heap;
-    int64_t deadline;
-    TimerFire *fire;
-    Goroutine *sleeper; /* or NULL: whom `fire` will wake; the heap only prefetches it */
-
-    /* The rest is the heap's own. */
-    Timer **link; /* the pointer that points here */
-    Timer *sibling;
-    union {
-        Timer *child;       /* in the pairing heap */
-        const Timer *ahead; /* in the wheel: further down the list, or gone; only prefetched */
-    };
-    uint32_t arrival; /* orders equal deadlines */
-    bool in_wheel;
-};
-
-enum {
-    WHEEL_LEVELS = 6,
-    WHEEL_LEVEL_BITS = 8,
-    WHEEL_SLOTS = 1 << WHEEL_LEVEL_BITS,
-    WHEEL_LOOKAHEAD = 4
-};
-
-/* Meaningful only while its bit in `occupied` is set, so unused slots cost no memory. */
-typedef struct WheelSlot {
-    Timer *first;
-    int64_t earliest; /* of all that it has held since it was last empty */
-} WheelSlot;
+#include "core/timer_wheel.h"
 
 /* The lock guards everything. */
 struct TimerHeap {
     Lock lock;
     uint32_t arrivals;
     _Atomic int64_t earliest; /* NEVER if empty; written under the lock, read anywhere */
-    Timer *root;              /* the pairing heap: the timers of ticks up to `cursor` */
-    int64_t cursor;           /* a tick; no occupied slot starts before it */
-    unsigned occupied_levels;
-    uint32_t fired; /* since timer_heap_pace last found none due */
-    uint64_t occupied[WHEEL_LEVELS][WHEEL_SLOTS / 64];
-    const Timer *recent[WHEEL_SLOTS][WHEEL_LOOKAHEAD]; /* per slot of level 0: sources of `ahead` */
-    WheelSlot slots[WHEEL_LEVELS * WHEEL_SLOTS];
+    _Atomic bool abandoned;   /* written while the process has one thread */
+    uint32_t fired;           /* since timer_heap_pace last found none due */
+    TimerWheel main;
+    TimerWheel crowd;
 };
 
 void timer_heap_init(TimerHeap *heap);
@@ -82,7 +46,17 @@ void timer_heap_fire(TimerHeap *heap, int64_t now, GoroutineList *woken);
  * for a moment, so that their thread sleeps between batches instead of spinning between timers. */
 void timer_heap_pace(TimerHeap *heap, int64_t now);
 
+/* Moves a batch of timers, and returns whether more remain. Those can still be fired and removed.
+ */
+bool timer_heap_move_some(TimerHeap *from, TimerHeap *to);
 void timer_heap_move_all(TimerHeap *from, TimerHeap *to);
+
+/* In the child of a fork, for a heap of the parent's, whose lock may be held for good: its timers
+ * count as stopped. */
+static inline void timer_heap_abandon(TimerHeap *heap)
+{
+    STORE_RELAXED(&heap->abandoned, true);
+}
 
 /* When to call timer_heap_fire: the first deadline, that of a timer since removed, or the end of a
  * pause that timer_heap_pace began. */

@@ -91,7 +91,8 @@ static void fire_all_due(int heap, int64_t now)
 
 static void move_all(int from)
 {
-    timer_heap_move_all(&heaps[from], &heaps[!from]);
+    while (timer_heap_move_some(&heaps[from], &heaps[!from])) {
+    }
     for (Entry *entry = entries; entry < entries + ENTRIES; entry++) {
         if (entry->heap == from) {
             entry->heap = !from;

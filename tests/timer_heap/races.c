@@ -32,7 +32,7 @@ static void *fire_or_move(void *mover)
 {
     for (unsigned turn = 0; !atomic_load(&finished); turn++) {
         if (mover)
-            timer_heap_move_all(&heaps[turn % 2], &heaps[1 - turn % 2]);
+            timer_heap_move_some(&heaps[turn % 2], &heaps[1 - turn % 2]);
         timer_heap_fire(&heaps[turn % 2], atomic_fetch_add(&fake_now, MILLISECOND), NULL);
         if (turn % 256 == 0)
             sched_yield();
