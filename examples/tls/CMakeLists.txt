@@ -1,8 +1,7 @@
-find_package(OpenSSL 1.1.1 QUIET)
-if(NOT OpenSSL_FOUND)
-  message(STATUS "Leaving out the TLS example: it needs OpenSSL")
+if(NOT TARGET goro::tls)
+  message(STATUS "Leaving out the TLS example: it needs goro-tls")
   return()
 endif()
 
-add_executable(tls_echo main.c tls.c)
-target_link_libraries(tls_echo PRIVATE goro::goro OpenSSL::SSL)
+add_executable(tls_echo main.c)
+target_link_libraries(tls_echo PRIVATE goro::tls)

@@ -4,17 +4,14 @@
  *     tls_echo cert.pem key.pem &
  *     openssl s_client -connect 127.0.0.1:8443 -CAfile cert.pem
  */
-#include "tls.h"
-
 #include <goro.h>
-#include <openssl/err.h>
+#include <goro/tls.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #define HANDSHAKE_TIMEOUT (30 * GORO_SEC)
 #define ECHO_TIMEOUT (300 * GORO_SEC)
-#define GOODBYE_TIMEOUT GORO_SEC
 
 typedef struct Server {
     SSL_CTX *context;
@@ -22,55 +19,32 @@ typedef struct Server {
     goro_scope scope; /* its children accept, and serve the sessions */
 } Server;
 
-static void echo(SSL *session)
+static int echo(void *tls)
 {
     goro_scope scope;
     goro_scope_begin(&scope, HANDSHAKE_TIMEOUT);
-    int result = tls_accept(session);
+    bool open = goro_tls_handshake(tls) == 0;
     goro_scope_end(&scope);
-    if (result < 0)
-        return;
+    if (!open)
+        fprintf(stderr, "tls_echo: handshake: %s\n", goro_tls_error());
 
-    char bytes[4096];
-    while (result >= 0) {
+    while (open) {
+        char bytes[4096];
         goro_scope_begin(&scope, ECHO_TIMEOUT);
-        result = tls_read(session, bytes, sizeof bytes);
-        if (result > 0)
-            result = tls_write(session, bytes, result);
+        ssize_t count = goro_tls_read(tls, bytes, sizeof bytes);
+        open = count > 0 && goro_tls_write(tls, bytes, (size_t)count) == count;
         goro_scope_end(&scope);
     }
-    if (result == -EPROTO || result == -ECONNRESET) /* OpenSSL allows no more calls */
-        return;
-
-    /* Shielded, so that it is sent even when the server's stop is what ended the loop. */
-    goro_scope_begin_shielded(&scope, GOODBYE_TIMEOUT);
-    tls_shutdown(session);
-    goro_scope_end(&scope);
-}
-
-static int serve_session(void *arg)
-{
-    SSL *session = arg;
-    int fd = SSL_get_fd(session);
-    echo(session);
-    SSL_free(session);
-    goro_close(fd);
+    goro_tls_close(tls);
     return 0;
 }
 
 static int accept_session(Server *server)
 {
-    int fd = goro_accept(server->listener);
-    if (fd < 0)
-        return fd;
-    SSL *session = SSL_new(server->context);
-    int error = session && SSL_set_fd(session, fd)
-                    ? goro_scope_go(&server->scope, serve_session, session)
-                    : -ENOMEM;
-    if (error) {
-        SSL_free(session);
-        goro_close(fd);
-    }
+    goro_tls *tls;
+    int error = goro_tls_accept(server->listener, server->context, &tls);
+    if (error == 0 && (error = goro_scope_go(&server->scope, echo, tls)))
+        goro_tls_close(tls);
     return error;
 }
 
@@ -120,32 +94,18 @@ static int serve(SSL_CTX *context, const char *address)
     return error;
 }
 
-static SSL_CTX *load_context(const char *certificate, const char *key)
-{
-    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
-    if (context && SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
-        SSL_CTX_use_certificate_chain_file(context, certificate) &&
-        SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) &&
-        SSL_CTX_check_private_key(context))
-        return context;
-    fprintf(stderr, "tls_echo: cannot use %s with %s:\n", certificate, key);
-    ERR_print_errors_fp(stderr);
-    SSL_CTX_free(context);
-    return NULL;
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 3 && argc != 4) {
         fputs("usage: tls_echo CERTIFICATE KEY [ADDRESS]\n", stderr);
         return 2;
     }
-    signal(SIGPIPE, SIG_IGN);
-    /* OpenSSL's clean-up at exit requires that every other thread that used it has ended. */
-    OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
-    SSL_CTX *context = load_context(argv[1], argv[2]);
-    if (!context)
+    SSL_CTX *context;
+    if (goro_tls_server_context(argv[1], argv[2], &context) < 0) {
+        fprintf(stderr, "tls_echo: cannot use %s with %s: %s\n", argv[1], argv[2],
+                goro_tls_error());
         return 1;
+    }
 
     const char *address = argc == 4 ? argv[3] : "127.0.0.1:8443";
     int error = serve(context, address);

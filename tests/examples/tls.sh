@@ -1,5 +1,6 @@
+# shellcheck shell=bash disable=SC2154 # common.sh sets them
 # usage: tls.sh TLS_ECHO
-suppressions=$(realpath "$(dirname "$0")/../../examples/tls/tsan.supp")
+suppressions=$(realpath "$(dirname "$0")/../../companions/tls/tsan.supp")
 export TSAN_OPTIONS="${TSAN_OPTIONS:-} suppressions='$suppressions'"
 source "$(dirname "$0")/common.sh"
 
