@@ -24,3 +24,9 @@ if(GORO_PLAIN_BUILD)
     goro_skip(package.headers.cxx17 g++)
   endif()
 endif()
+
+# release.sh builds these against the installed companions. Here they get their flags for clang-tidy.
+foreach(name ${GORO_COMPANIONS})
+  add_executable(consumer_${name} EXCLUDE_FROM_ALL consumer/${name}.c)
+  target_link_libraries(consumer_${name} PRIVATE goro::${name})
+endforeach()

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Gets goro in each way that a user can, outside the checkout, and builds and runs a program and a
-# plugin with it. Nothing is installed on this machine.
+# plugin with it, and a program with each companion.
+# Nothing is installed on this machine.
 #   tests/package/release.sh [archive|deb|fetch|musl]...
 set -euo pipefail
 checkout=$(realpath "$(dirname "$0")/../..")
@@ -13,6 +14,7 @@ if command -v ccache >/dev/null; then
     export CMAKE_C_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$scratch CCACHE_NOHASHDIR=1
 fi
 product_only=(-DBUILD_TESTING=OFF -DGORO_EXAMPLES=OFF -DGORO_BENCHMARKS=OFF)
+mapfile -t companions < <(ls "$checkout/companions")
 
 fail() {
     echo "release: $*" >&2
@@ -33,7 +35,7 @@ says() {
 # or as HOST's plugin.
 expect() {
     local kind=static
-    [[ $(readelf --dynamic "$2") == *"[libgoro.so.0]"* ]] && kind=shared
+    [[ $(readelf --dynamic "$2") == *"[libgoro"*".so.0]"* ]] && kind=shared
     [[ $kind == "$1" ]] || fail "$2 has the $kind library, not the $1 one"
     local output
     output=$(timeout 60 "${@:3}" "./$2") || fail "$2 ended with status $?"
@@ -46,7 +48,7 @@ expect() {
 with_pkg_config() (
     local name=$1 cc=$2 library
     library=$(dirname "$(find "$3" -name libgoro.a)")
-    export PKG_CONFIG_LIBDIR=$library/pkgconfig LD_LIBRARY_PATH=$library
+    export PKG_CONFIG_PATH=$library/pkgconfig LD_LIBRARY_PATH=$library
     local program=(consumer/program.c consumer/workload.c) plugin=(-shared -fPIC consumer/workload.c)
     mkdir "$name"
     "$cc" consumer/host.c -pthread -ldl -o "$name/host"
@@ -60,24 +62,39 @@ with_pkg_config() (
     "$cc" "${plugin[@]}" $(pkg-config --static --cflags --libs goro | sed 's/-lgoro/-l:libgoro.a/') \
         -o "$name/static.so"
     expect static "$name/static.so" "$name/host"
+
+    for companion in "${companions[@]}"; do
+        "$cc" "consumer/$companion.c" $(pkg-config --cflags --libs "goro-$companion") \
+            -o "$name/$companion"
+        expect shared "$name/$companion"
+        "$cc" "consumer/$companion.c" -o "$name/$companion-static" \
+            $(pkg-config --static --cflags --libs "goro-$companion" | sed -E 's/-l(goro[^ ]*)/-l:lib\1.a/g')
+        expect static "$name/$companion-static"
+    done
 )
 
 # with_cmake NAME shared|static CMAKE_ARGUMENT...: the second is what goro::goro must turn out to be.
 with_cmake() {
     local name=$1 default=$2
-    quietly cmake -S consumer -B "$name" "${@:3}"
+    quietly cmake -S consumer -B "$name" -DCOMPANIONS="$(IFS=';' && echo "${companions[*]}")" "${@:3}"
     quietly cmake --build "$name"
     cc consumer/host.c -pthread -ldl -o "$name/host"
     for pair in "goro $default" "shared shared" "static static"; do
         expect "${pair#* }" "$name/program_${pair% *}"
         expect "${pair#* }" "$name/libplugin_${pair% *}.so" "$name/host"
     done
+    for companion in "${companions[@]}"; do
+        expect "$default" "$name/$companion"
+        expect shared "$name/${companion}_shared"
+        expect static "$name/${companion}_static"
+    done
 }
 
 # with_tools PREFIX PROGRAM: what is installed besides the libraries is there, and works.
 with_tools() {
     local prefix=$1 debuggee=$2
-    for function in $(nm -gj --defined-only "$(find "$prefix" -name libgoro.a)" | grep ^goro_); do
+    for function in $(find "$prefix" -name 'libgoro*.so' -exec nm -Dj --defined-only {} + |
+        grep -o '^goro_[^@]*'); do
         compgen -G "$prefix/share/man/man3/$function.3*" >/dev/null ||
             fail "$function has no man page; run tools/reference"
     done
@@ -117,7 +134,13 @@ try_deb() {
     quietly make -C source CMAKE_ARGS="${product_only[*]}"
     quietly cpack --config source/build/CPackConfig.cmake
     [[ $(dpkg-deb --field goro_*.deb Depends) == *libc6* ]] || fail "the .deb does not need libc"
+    [[ $(dpkg-deb --field goro_*.deb Depends) != *,* ]] || fail "the .deb needs more than libc"
     dpkg-deb --extract goro_*.deb root
+    for companion in "${companions[@]}"; do
+        [[ $(dpkg-deb --field "goro-$companion"_*.deb Depends) == "goro (= "*-dev ]] ||
+            fail "goro-$companion's .deb does not say what it needs"
+        dpkg-deb --extract "goro-$companion"_*.deb root
+    done
     with_pkg_config deb-pkg-config cc "$scratch/root/usr"
     with_cmake deb-find-package shared -DCMAKE_PREFIX_PATH="$scratch/root/usr"
     with_tools "$scratch/root/usr" deb-pkg-config/static
@@ -138,6 +161,7 @@ try_fetch() {
 }
 
 try_musl() {
+    local companions=() # their libraries are built for glibc, so they must be left out
     unpack_source
     quietly cmake -S source -B musl-build -DCMAKE_C_COMPILER=musl-gcc -DGORO_WERROR=ON \
         "${product_only[@]}"
