@@ -15,16 +15,19 @@ offered() {
         awk '$5 ~ /^(GLOBAL|WEAK)$/ && $(NF - 1) ~ /^[0-9]+$/ { print $NF }' | sort
 }
 
-# Both libraries export what the headers declare and nothing else; the shared one with versions.
+# Both libraries export what the headers declare, the wrappers of libc's functions and nothing else.
+# The shared one has versions on the former, and the latter under libc's names too.
 exports() {
     local declared
     declared=$(cat "$include"/goro/*.h | tr '\n' ' ' |
         grep -oP '(?<!define )\bGORO_API\b[^;#]*?\b\Kgoro_\w+(?=\()' | sort -u)
-    diff <(echo "$declared") <(offered --syms "$static") ||
+    diff <(echo "$declared") <(offered --syms "$static" | grep -v ^__wrap_) ||
         fail "the headers (<) and the static library (>) differ"
-    diff <(echo "$declared") <(offered --dyn-syms "$shared" | sed -E 's/@@GORO_[0-9.]+$//' | sort) ||
-        fail "the headers (<) and the shared library (>) differ"
-    ! offered --dyn-syms "$shared" | grep -v @@GORO_ || fail "those have no version"
+    diff <(echo "$declared") <(offered --dyn-syms "$shared" | sed -nE 's/@@GORO_[0-9.]+$//p' | sort) ||
+        fail "the headers (<) and the shared library's versioned symbols (>) differ"
+    diff <(offered --syms "$static" | sed -n '/^__wrap_/{p;s///p}' | sort) \
+        <(offered --dyn-syms "$shared" | grep -v @@GORO_) ||
+        fail "the wrappers (<) and the shared library's other symbols (>) differ"
 }
 
 # Preemption takes own_code_begin..own_code_end for all of goro's code.
