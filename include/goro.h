@@ -3,6 +3,7 @@
 #define GORO_H
 
 #include <goro/chan.h>
+#include <goro/collect.h>
 #include <goro/common.h>
 #include <goro/dump.h>
 #include <goro/goroutine.h>

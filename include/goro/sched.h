@@ -34,10 +34,14 @@ GORO_API void goro_start_world(void);
 typedef enum goro_root_kind {
     GORO_ROOT_REGISTERS, /* saved registers, vector ones included */
     GORO_ROOT_STACK,     /* the live part of the stack, with the red zone */
-    GORO_ROOT_ARGUMENT   /* the argument pointer, or the copied arguments */
+    GORO_ROOT_ARGUMENT,  /* of a goroutine, delayed call or hook: the pointer, or the copy */
+    GORO_ROOT_CHANNEL,   /* buffered values, if their size is a multiple of a pointer's */
+    GORO_ROOT_LOCAL,     /* one value in local storage */
+    GORO_ROOT_GROUP      /* the address of what a goroutine tells of its end, such as a goro_wg */
 } goro_root_kind;
 
-/* A range of memory that may hold a goroutine's pointers. start is aligned for a pointer. */
+/* A range of memory that may hold the program's pointers. start is aligned for a pointer, and
+ * goroutine is 0 if the range belongs to none. */
 typedef struct goro_root {
     uint64_t goroutine;
     goro_root_kind kind;
@@ -48,10 +52,12 @@ typedef struct goro_root {
 /* Called with each range, and the argument given to goro_visit_roots. */
 typedef void (*goro_root_visitor)(const goro_root *root, void *arg);
 
-/* Calls visit for the registers, live stack and argument of every goroutine, the caller included,
- * so that a conservative collector can find its roots. A goroutine past goro_block_begin is shown
- * as it was at that call. Values in channel buffers and goroutine-local storage are not visited.
- * Returns 0, -EINVAL if visit is NULL, or -EPERM unless the caller has stopped the world. */
+/* Calls visit for all that goro holds for the program: the registers, live stack and argument of
+ * every goroutine, the caller included, and channel buffers, local storage and the arguments of
+ * delayed calls and hooks. The ranges stay valid until the world starts. A collector that moves
+ * objects may write to them, but a goroutine past goro_block_begin is shown with a copy of its
+ * registers as they were at that call. Returns 0, -EINVAL if visit is NULL, or -EPERM unless the
+ * caller has stopped the world. */
 GORO_API int goro_visit_roots(goro_root_visitor visit, void *arg);
 
 #endif

@@ -27,6 +27,7 @@ enum {
     G_SYSTEM = 1 << 1,   /* the runtime's own: not counted */
     G_THREAD = 1 << 2,   /* a thread's g0 */
     G_MAIN = 1 << 3,     /* started by goro_main */
+    G_POLLS = 1 << 7,    /* goro_safepoints_only; the goroutine changes it, inside the runtime */
 };
 
 /* How a runnable goroutine came to its place in a P's ring. */
@@ -79,7 +80,7 @@ struct Goroutine {
     _Atomic uint8_t claim; /* see core/wait.h */
     uint8_t wait_reason;
     uint8_t wait_outcome; /* see core/wait.h */
-    uint8_t flags;        /* fixed at creation */
+    uint8_t flags;        /* fixed at creation, but for G_POLLS */
     uint8_t stack_class;  /* fixed at creation */
     _Atomic bool
         pinned;    /* parked on its own thread, which alone may resume it; see sched/run/pin.c */

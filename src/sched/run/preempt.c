@@ -7,6 +7,7 @@
 #include "sched/procs/handoff.h"
 #include "sched/run/dispatch.h"
 #include "sched/run/gate.h"
+#include "sched/run/thread_wrapper.h"
 
 /* What the runtime itself needs below the saved registers. */
 enum {
@@ -59,7 +60,7 @@ bool preempt_may_migrate(const Goroutine *self)
 {
     /* A sanitizer keeps state for the thread that the interrupted code may be in the middle of. */
     return (self->flags & G_MIGRATES) && !machine_is_pinned(self->m) &&
-           !is_observed_by(OBSERVER_SANITIZER);
+           !is_observed_by(OBSERVER_SANITIZER) && !thread_wrapper_forbids_migration();
 }
 
 void preempt_migrating(Goroutine *self)

@@ -4,6 +4,7 @@
 #include "os/cpu_alarm.h"
 #include "os/thread.h"
 #include "sched/run/dispatch.h"
+#include "sched/run/thread_wrapper.h"
 #include "sched/run/world.h"
 #include "sched/state/driver.h"
 #include "sched/state/mailbox.h"
@@ -43,11 +44,9 @@ static void note_failed_start(int error)
     idle_recheck(); /* a goroutine with a thread of its own can still run */
 }
 
-static void worker_main(Machine *m)
+static void work(void *record)
 {
-    os_thread_set_name("goro-worker");
-    STORE_RELAXED(&m->in_runtime, true);
-    machine_set_current(m);
+    Machine *m = record;
     int error = machine_equip(m, worker_mask);
     if (error) {
         note_failed_start(error);
@@ -69,6 +68,14 @@ static void worker_main(Machine *m)
         sched.threads--;
         sched_unlock();
     }
+}
+
+static void worker_main(Machine *m)
+{
+    os_thread_set_name("goro-worker");
+    STORE_RELAXED(&m->in_runtime, true);
+    machine_set_current(m);
+    thread_wrapper_run(work, m);
     machine_set_current(NULL);
     machine_free(m);
 }
