@@ -47,6 +47,9 @@ typedef union GoroutineOwner {
     struct goro_wg *group;
     struct Scope *scope;
     struct MainCall *main;
+    struct CancelHook *hook;
+    struct goro_task *task;
+    struct DelayedCall *delayed;
 } GoroutineOwner;
 
 /* For goroutines that do more than call entry.plain(arg). Either member may be NULL. */
