@@ -32,7 +32,8 @@ static int allocate_procs(int count)
 void resize_destroy(Proc *p)
 {
     queue_move_to_global(p);
-    timer_heap_move_all(&p->timers, &sched_proc(0)->timers);
+    while (timer_heap_move_some(&p->timers, &sched_proc(0)->timers)) {
+    }
     stack_cache_flush(&p->stacks);
     goroutine_cache_flush(&p->records);
     STORE_RELAXED(&p->brisk, false);
