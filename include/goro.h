@@ -7,6 +7,7 @@
 #include <goro/common.h>
 #include <goro/dump.h>
 #include <goro/goroutine.h>
+#include <goro/interruptible.h>
 #include <goro/io.h>
 #include <goro/labels.h>
 #include <goro/local.h>

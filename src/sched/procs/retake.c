@@ -61,6 +61,7 @@ bool retake(Machine *m, Proc *p)
         return false;
     bool went_idle = handoff_from_blocked(p);
     sched_unlock();
+    thread_signals_note_blocked(&m->signals, LOAD_RELAXED(&m->tid));
     retake_arm_alarms(m);
     machine_clear_request(m, ATTEND_RETAKE);
     if (went_idle)

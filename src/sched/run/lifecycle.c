@@ -44,6 +44,8 @@ static COLD void leave_bound_thread(Machine *m)
 {
     if (world_is_stopped_by(m))
         fatal("a goroutine returned between goro_stop_world and goro_start_world");
+    if (m->signals.interruptible_caller == LOAD_RELAXED(&m->current))
+        fatal("a goroutine returned between goro_interruptible_begin and goro_interruptible_end");
     m->retiring = !m->in_main;
 }
 

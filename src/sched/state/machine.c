@@ -76,6 +76,7 @@ static void reset(Machine *m)
     STORE_RELAXED(&m->tid, 0);
     STORE_RELAXED(&m->cpu_timer, -1);
     STORE_RELAXED(&m->perf_alarm, -1);
+    thread_signals_reset(&m->signals);
     m->thread_locks = 0;
     m->bound = m->retiring = false;
     m->last_p = NULL;

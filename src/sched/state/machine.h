@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "core/doorbell.h"
 #include "core/goroutine.h"
+#include "core/thread_signals.h"
 #include "os/signal.h"
 #include "os/signal_stack.h"
 
@@ -33,6 +34,7 @@ enum {
     ATTEND_FORKED = 1 << 6,  /* for good: this is the child of a fork */
     ATTEND_SANITIZER = 1 << 7, /* for good: a sanitizer watches the gate */
     ATTEND_STEP = 1 << 8, /* for good: the driver decides at each step; see sched/state/driver.h */
+    ATTEND_SIGNALS = 1 << 9, /* a signal found the thread in the runtime, and left work for later */
 };
 
 /* libstdc++'s and libc++abi's per-thread state, as the Itanium C++ ABI lays it out. */
@@ -97,6 +99,7 @@ struct Machine {
     _Atomic int perf_alarm; /* negative: none; made by whoever holds ATTEND_RETAKE */
     SignalMask signal_mask; /* the mask that goroutines run with */
     SignalStack signal_stack;
+    ThreadSignals signals;
 
     /* sysmon's notes. */
     uint32_t seen_run;
@@ -153,7 +156,8 @@ void machine_change(Machine *m, MachineState to);
 /* Whether the running goroutine stays on this thread even while it waits. */
 static inline bool machine_is_pinned(const Machine *m)
 {
-    return m->thread_locks || LOAD_RELAXED(&m->preempt_off) || LOAD_RELAXED(&m->blocking);
+    return m->thread_locks || LOAD_RELAXED(&m->preempt_off) || LOAD_RELAXED(&m->blocking) ||
+           m->signals.interruptible;
 }
 
 static inline void machine_update_bound(Machine *m)
