@@ -103,6 +103,8 @@ set_target_properties(goro PROPERTIES
 target_link_options(goro PRIVATE ${GORO_LOADER_FLAGS} ${instrumentation}
   LINKER:--version-script,${version_script} LINKER:-z,relro LINKER:-Bsymbolic-functions)
 
+include(${CMAKE_CURRENT_LIST_DIR}/wrappers.cmake)
+
 add_library(goro::shared ALIAS goro)
 add_library(goro::static ALIAS goro_static)
 if(DEFINED BUILD_SHARED_LIBS AND NOT BUILD_SHARED_LIBS)
