@@ -51,6 +51,12 @@ static void visit_argument(const RootVisit *visit, const Goroutine *g)
         visit_range(visit, g, GORO_ROOT_ARGUMENT, &g->arg, sizeof g->arg);
 }
 
+static void visit_group(const RootVisit *visit, const Goroutine *g)
+{
+    if (g->kind && g->owner.group)
+        visit_range(visit, g, GORO_ROOT_GROUP, &g->owner, sizeof g->owner);
+}
+
 static void visit_stack(const RootVisit *visit, const Goroutine *g, uintptr_t sp)
 {
     const Stack *stack = g->stack;
@@ -79,6 +85,7 @@ static void visit_signal_stack(const RootVisit *visit, const Goroutine *g,
 static void visit_goroutine(const RootVisit *visit, const Goroutine *g, StoppedAt at)
 {
     visit_argument(visit, g);
+    visit_group(visit, g);
     if (at.frame) {
         visit_range(visit, g, GORO_ROOT_REGISTERS, at.frame, sizeof *at.frame);
         visit_stack(visit, g, at.sp);
