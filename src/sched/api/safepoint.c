@@ -1,0 +1,19 @@
+/* Goroutines that stop only where they call goro. The SIGURG handler leaves a G_POLLS goroutine
+ * alone, so its requests wait at the gate, as they did in Go before 1.14. */
+#include "sched/run/gate.h"
+
+#include <goro/collect.h>
+
+bool goro_safepoints_only(bool on)
+{
+    Goroutine *self = runtime_enter();
+    bool was_on = self->flags & G_POLLS;
+    self->flags = (uint8_t)(on ? self->flags | G_POLLS : self->flags & ~G_POLLS);
+    runtime_leave(self);
+    return was_on;
+}
+
+void goro_safepoint(void)
+{
+    runtime_poll();
+}
