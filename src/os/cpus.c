@@ -1,10 +1,11 @@
 #include "os/cpus.h"
 
 #include "os/cgroup.h"
-#include "os/syscall.h"
+#include "os/inherit.h"
+#include "os/process.h"
+#include "os/thread.h"
 
 enum {
-    CPUS_MAX = 32768, /* four times what a kernel can be built for */
     /* A quota limits time, not parallelism: a second P keeps one long job from delaying all. */
     QUOTA_FLOOR = 2,
 };
@@ -20,14 +21,15 @@ void os_cpus_setup(void)
     cgroup_find(&own_group, "/proc/self/cgroup", "/proc/self/mountinfo");
 }
 
-/* The main thread's mask, since that is the one that taskset shows and sets. */
+/* The mask of goro's threads: the caller's if it is one, and else the main thread's, which they
+ * will start with. */
 static int count_affinity(void)
 {
-    uint64_t mask[CPUS_MAX / 64] = {0};
-    long size = os_syscall(SYS_sched_getaffinity, os_syscall(SYS_getpid), sizeof mask, mask);
+    CpuMask mask;
+    os_cpu_mask(os_thread_is_own(os_thread_id()) ? 0 : os_process_id(), &mask);
     int count = 0;
-    for (long i = 0; i < size / (long)sizeof mask[0]; i++)
-        count += __builtin_popcountll(mask[i]);
+    for (size_t i = 0; i < COUNT_OF(mask.words); i++)
+        count += __builtin_popcountll(mask.words[i]);
     return count;
 }
 

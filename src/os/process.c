@@ -38,7 +38,7 @@ bool os_thread_serves_tool(int tid)
     char name[32] = "";
     read_thread_file(tid, "comm", name, sizeof name);
     return strcmp(name, "goro-trace\n") == 0 || strcmp(name, "goro-profile\n") == 0 ||
-           strcmp(name, "goro-sigquit\n") == 0;
+           strcmp(name, "goro-sigquit\n") == 0 || strcmp(name, "goro-marker\n") == 0;
 }
 
 bool os_thread_sleeps_deeply(int tid)

@@ -4,9 +4,16 @@
 
 struct Machine;
 
+/* Once, as the library is loaded: it takes the loader's lock. */
+void os_thread_setup(void);
+
 /* Starts a detached thread that blocks every signal, with a small stack. It calls pthread_create,
- * and so malloc. */
+ * and so malloc. With an argument the thread is a worker, and with NULL a helper such as sysmon;
+ * see os/inherit.h. A worker whose `run` has returned sleeps until its child processes are gone. */
 int os_thread_start(void (*run)(struct Machine *), struct Machine *argument);
+
+/* Whether os_thread_start made it. False for a moment as it starts and ends. */
+bool os_thread_is_own(int tid);
 
 int os_thread_id(void);
 void os_thread_yield(void);
@@ -18,7 +25,7 @@ int os_thread_cpu(void);
 void os_thread_set_name(const char *name);
 
 /* Asks the kernel to run the calling thread as soon as it wakes, by giving it a very short
- * time slice. Policy and niceness stay. Best effort. */
+ * time slice. Policy and niceness stay. Best effort, and not tried under a seccomp filter. */
 void os_thread_set_prompt(void);
 
 /* Has the calling thread's timed sleeps end on time: no timer slack. */

@@ -14,63 +14,6 @@ static int wait_for(pid_t child)
     return status;
 }
 
-static void spawn_something(void)
-{
-    goro_go(spinner, NULL);
-}
-
-static void sleep_briefly(void)
-{
-    goro_sleep(GORO_MS);
-}
-
-static void resize(void)
-{
-    goro_maxprocs(3);
-}
-
-static void (*const calls[])(void) = {spawn_something, sleep_briefly,   resize,
-                                      goro_yield,      goro_stop_world, join_all};
-
-static int call_goro_in_children(void *arg UNUSED)
-{
-    for (size_t i = 0; i < COUNT_OF(calls); i++) {
-        pid_t child = fork();
-        if (child == 0) {
-            calls[i]();
-            _exit(0);
-        }
-        int status = wait_for(child);
-        if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGABRT)
-            test_fail(__FILE__, __LINE__, "call %zu gave status %#x", i, (unsigned)status);
-    }
-    return 0;
-}
-
-static void *call_goro_in_children_of_a_stranger(void *arg)
-{
-    call_goro_in_children(arg);
-    return NULL;
-}
-
-static void fork_from_everywhere(void)
-{
-    start(ticker, NULL);
-    call_goro_in_children(NULL);
-    IN_GOROUTINE(call_goro_in_children);
-    pthread_t stranger; /* a thread that has never called goro */
-    CHECK_EQ(pthread_create(&stranger, NULL, call_goro_in_children_of_a_stranger, NULL), 0);
-    CHECK_EQ(pthread_join(stranger, NULL), 0);
-    finish_all();
-}
-
-TEST_ONCE(a_goro_call_after_fork_is_fatal)
-{
-    const char *output = output_of(fork_from_everywhere);
-    CHECK_EQ(occurrences(output, "goro: fatal: "), 3 * COUNT_OF(calls));
-    CHECK_CONTAINS(output, "fork");
-}
-
 static void check_children_block_no_signal(void)
 {
     pid_t child = fork();

@@ -2,24 +2,22 @@
  * M0 gives up its P and waits for the result as the plain thread that it was; it runs no other
  * goroutine, so it is always free to return. */
 #include "core/sanitizer/sanitizer.h"
+#include "os/process.h"
 #include "sched/api/park.h"
 #include "sched/api/spawn.h"
 #include "sched/procs/handoff.h"
 #include "sched/run/dispatch.h"
+#include "sched/run/main_call.h"
+#include "sched/run/thread_wrapper.h"
 #include "sched/run/world.h"
 #include "sched/state/driver.h"
-
-/* The lock guards `done` and `waiter`. */
-typedef struct MainCall {
-    Lock lock;
-    bool done;
-    Goroutine *waiter;
-    int result;
-} MainCall;
+#include "sched/threads/start.h"
 
 static void main_body(Goroutine *self)
 {
-    self->owner.main->result = self->entry.with_result(self->arg);
+    int result = self->entry.with_result(self->arg);
+    if (self->owner.main) /* a fork may have left the caller behind */
+        self->owner.main->result = result;
 }
 
 static void main_finish(Goroutine *self)
@@ -92,6 +90,38 @@ static int start_as_m0(Machine *m, Goroutine *g)
     return 0;
 }
 
+static void run_and_await(const SwitchFrame *resume, Goroutine *g)
+{
+    MainCall *call = g->owner.main;
+    call->resume = resume;
+    int error = 0;
+    Goroutine *self = runtime_enter();
+    if (world_is_stopped_by(self->m))
+        world_refuse_wait();
+    if (self->flags & G_THREAD) {
+        call->caller = self->m;
+        call->called_by_main = LOAD_RELAXED(&self->m->tid) == os_process_id();
+        error = start_as_m0(self->m, g);
+    } else { /* the caller is a goroutine, whose thread is not its own to lend */
+        GoroutineList list = {0};
+        goroutine_list_push(&list, g);
+        wake_all(self, &list);
+    }
+    if (!error)
+        await_result(self, call);
+    edge_acquire(call); /* g releases it as it ends */
+    runtime_leave(self);
+    if (error) {
+        goroutine_discard(g);
+        call->result = error;
+    }
+}
+
+static void run_resumably(void *g)
+{
+    context_capture(run_and_await, g);
+}
+
 int goro_main(int (*fn)(void *), void *arg)
 {
     static const GoroutineKind kind = {.body = main_body, .finish = main_finish};
@@ -109,21 +139,10 @@ int goro_main(int (*fn)(void *), void *arg)
     if (error)
         return error;
 
-    Goroutine *self = runtime_enter();
-    if (world_is_stopped_by(self->m))
-        world_refuse_wait();
-    if (self->flags & G_THREAD) {
-        error = start_as_m0(self->m, g);
-    } else { /* the caller is a goroutine, whose thread is not its own to lend */
-        GoroutineList list = {0};
-        goroutine_list_push(&list, g);
-        wake_all(self, &list);
-    }
-    if (!error)
-        await_result(self, &call);
-    edge_acquire(&call); /* g releases it as it ends */
-    runtime_leave(self);
-    if (error)
-        goroutine_discard(g);
-    return error ? error : call.result;
+    start_threads();
+    if (goroutine_current()->flags & G_THREAD)
+        thread_wrapper_run(run_resumably, g);
+    else
+        run_resumably(g);
+    return call.result;
 }

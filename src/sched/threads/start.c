@@ -1,10 +1,14 @@
-/* The runtime's first use, and each plain thread's. */
 #include "sched/threads/start.h"
 
+#include "base/fork.h"
 #include "base/hooks.h"
 #include "core/labels.h"
 #include "os/clock.h"
+#include "os/sanitizer/sanitizer_api.h"
+#include "os/thread.h"
 #include "sched/procs/resize.h"
+#include "sched/run/ending.h"
+#include "sched/run/fork.h"
 #include "sched/run/gate.h"
 #include "sched/run/world.h"
 #include "sched/state/driver.h"
@@ -15,24 +19,20 @@
 #include <goro/common.h>
 
 #include <pthread.h>
+#include <stdlib.h>
 
-static pthread_once_t start_once = PTHREAD_ONCE_INIT;
-static pthread_key_t thread_exit_key;
-static bool forked; /* written only in a child, which has one thread */
+/* Both are written once, as the library is loaded. */
+SURVIVES_FORK static bool loaded;
+SURVIVES_FORK static pthread_key_t thread_exit_key;
 
-static void note_fork_in_child(void)
-{
-    forked = true;
-    Machine *m = machine_current();
-    if (m)
-        machine_request(m, ATTEND_FORKED);
-}
+static pthread_once_t setup_once = PTHREAD_ONCE_INIT;
+static _Atomic bool has_threads; /* or somebody is starting them; it orders nothing */
 
 /* A worker comes here only if it was ended from under its goroutine. */
 static void thread_exits(void *record)
 {
     Machine *m = record;
-    if (forked)
+    if (m != machine_current()) /* the record is from before a fork */
         return;
     if (LOAD_RELAXED(&m->current) != &m->g0)
         fatal("pthread_exit or pthread_cancel has ended a thread that was running a goroutine");
@@ -58,19 +58,58 @@ static void wait_for_resources(void)
     os_sleep(10 * MILLISECOND);
 }
 
-static void start_runtime(void)
+/* First among constructors, so that the program's fork handlers find goro ready in the child. */
+__attribute__((constructor(101))) static void load(void)
 {
-    hooks.start();
-    gate_setup();
+    if (loaded)
+        return;
+    loaded = true;
+    os_thread_setup();
     while (pthread_key_create(&thread_exit_key, thread_exits) != 0)
         wait_for_resources();
-    while (pthread_atfork(NULL, NULL, note_fork_in_child) != 0)
+    while (ending_setup() != 0)
         wait_for_resources();
+    while (fork_setup() != 0)
+        wait_for_resources();
+}
+
+static bool is_watched(void)
+{
+    return secure_getenv("GORO_SEED") || under_asan() || under_tsan() || under_valgrind();
+}
+
+bool start_wants_every_call(void)
+{
+    static _Atomic bool unwatched; /* spares a getenv at each call; it orders nothing */
+    if (fork_has_heir())
+        return true;
+    if (!LOAD_RELAXED(&unwatched) && !is_watched())
+        STORE_RELAXED(&unwatched, true);
+    return !LOAD_RELAXED(&unwatched) || machine_first();
+}
+
+void start_threads(void)
+{
+    if (LOAD_RELAXED(&has_threads) ||
+        atomic_exchange_explicit(&has_threads, true, memory_order_relaxed))
+        return;
+    int saved_errno = errno;
+    while (spawner_start() != 0)
+        wait_for_resources();
+    errno = saved_errno;
+}
+
+static void set_up(void)
+{
+    load(); /* another constructor may have come first */
+    fork_note_start();
+    hooks.start();
+    fork_carry_settings();
+    gate_setup();
     while (resize_setup() != 0)
         wait_for_resources();
     driver->setup();
-    while (spawner_start() != 0)
-        wait_for_resources();
+    start_threads();
 }
 
 bool machine_watch_exit(Machine *m)
@@ -80,16 +119,16 @@ bool machine_watch_exit(Machine *m)
 
 Machine *machine_adopt(void)
 {
-    if (forked)
-        gate_refuse_forked_child();
     int saved_errno = errno;
-    pthread_once(&start_once, start_runtime);
+    pthread_once(&setup_once, set_up);
     Machine *m;
     while (!(m = machine_new()))
         wait_for_resources();
     machine_set_current(m);
     while (!machine_watch_exit(m))
         wait_for_resources();
+    ending_watch_if_main();
+    fork_hand_over(m);
     errno = saved_errno;
     return m;
 }

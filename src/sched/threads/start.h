@@ -1,9 +1,21 @@
+/* The runtime starts in steps, each as late as it can.
+ *
+ *   The library is loaded       It prepares for fork and for the end of the main thread.
+ *   A call enters the runtime   It reads the environment, takes its signals and makes the Ps.
+ *   There is work, or a wait    It starts its threads. */
 #pragma once
 
 #include "sched/state/machine.h"
 
-/* Starts the runtime if need be, and gives a plain thread its record. */
+/* Takes the second step if need be, and gives a plain thread its record. */
 COLD Machine *machine_adopt(void);
+
+/* For a thread with no record, in a call that needs nothing of the runtime: whether it must enter
+ * all the same, since deterministic mode or a sanitizer has to see the call. */
+COLD bool start_wants_every_call(void);
+
+/* Takes the third step if need be. The caller may be inside the runtime, but holds no lock. */
+void start_threads(void);
 
 /* Has the end of the calling thread noticed, or with NULL no longer. It may call malloc, and fail.
  */
