@@ -37,7 +37,7 @@ if(NOT IS_ABSOLUTE ${CMAKE_INSTALL_LIBDIR} AND NOT IS_ABSOLUTE ${CMAKE_INSTALL_I
   set(pc_includedir "\${prefix}/${CMAKE_INSTALL_INCLUDEDIR}")
 endif()
 list(TRANSFORM GORO_SYSTEM_LIBRARIES PREPEND -l OUTPUT_VARIABLE pc_private_libs)
-list(APPEND pc_private_libs ${GORO_LOADER_FLAGS})
+list(APPEND pc_private_libs ${GORO_LOADER_FLAGS} ${GORO_WRAP_FLAGS})
 list(JOIN pc_private_libs " " pc_private_libs)
 configure_file(cmake/goro.pc.in goro.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/goro.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
