@@ -4,7 +4,6 @@
 #include "base/hooks.h"
 #include "core/labels.h"
 #include "os/clock.h"
-#include "os/sanitizer/sanitizer_api.h"
 #include "os/thread.h"
 #include "sched/procs/resize.h"
 #include "sched/run/ending.h"
@@ -19,7 +18,6 @@
 #include <goro/common.h>
 
 #include <pthread.h>
-#include <stdlib.h>
 
 /* Both are written once, as the library is loaded. */
 SURVIVES_FORK static bool loaded;
@@ -71,21 +69,6 @@ __attribute__((constructor(101))) static void load(void)
         wait_for_resources();
     while (fork_setup() != 0)
         wait_for_resources();
-}
-
-static bool is_watched(void)
-{
-    return secure_getenv("GORO_SEED") || under_asan() || under_tsan() || under_valgrind();
-}
-
-bool start_wants_every_call(void)
-{
-    static _Atomic bool unwatched; /* spares a getenv at each call; it orders nothing */
-    if (fork_has_heir())
-        return true;
-    if (!LOAD_RELAXED(&unwatched) && !is_watched())
-        STORE_RELAXED(&unwatched, true);
-    return !LOAD_RELAXED(&unwatched) || machine_first();
 }
 
 void start_threads(void)

@@ -10,10 +10,6 @@
 /* Takes the second step if need be, and gives a plain thread its record. */
 COLD Machine *machine_adopt(void);
 
-/* For a thread with no record, in a call that needs nothing of the runtime: whether it must enter
- * all the same, since deterministic mode or a sanitizer has to see the call. */
-COLD bool start_wants_every_call(void);
-
 /* Takes the third step if need be. The caller may be inside the runtime, but holds no lock. */
 void start_threads(void);
 

@@ -1,0 +1,19 @@
+#include "sched/run/stranger.h"
+
+#include "os/sanitizer/sanitizer_api.h"
+#include "sched/run/fork.h"
+
+#include <stdlib.h>
+
+bool every_call_is_watched(void)
+{
+    return secure_getenv("GORO_SEED") || under_asan() || under_tsan() || under_valgrind();
+}
+
+bool stranger_must_enter(void)
+{
+    static _Atomic bool unwatched; /* spares a getenv at each call; it orders nothing */
+    if (!LOAD_RELAXED(&unwatched) && !every_call_is_watched())
+        STORE_RELAXED(&unwatched, true);
+    return !LOAD_RELAXED(&unwatched) || machine_first() || fork_has_heir();
+}
