@@ -33,16 +33,29 @@ static bool settle(CancelToken *token, CancelCause cause)
                                                    memory_order_acq_rel, memory_order_acquire);
 }
 
+/* For sanitizers: a cancel happens before the calls that it cuts short. A canceller releases each
+ * cause that it sets, and this does so for a cause that is copied inward. */
+static void pass_edge_on(const CancelToken *from, const CancelToken *to)
+{
+    if (is_sanitized() && inherited(cancel_cause(from)) == CAUSE_OUTER_CANCEL) {
+        sanitizer_acquire(NULL, &from->cause);
+        sanitizer_release(NULL, &to->cause);
+    }
+}
+
 /* For a token whose deadline has passed. An outer deadline is recorded at its owner first. If a
- * cancel came just before it and is still on its way down, that is the first reason here too. */
+ * cancel came just before it and is still on its way down, that is the first reason here too. Every
+ * token on the way gets the cause, so that no later call walks there again. */
 static void expire(CancelToken *token)
 {
     settle(token->deadline_owner, CAUSE_DEADLINE);
     const CancelToken *source = token;
     while (cancel_cause(source) == CAUSE_NONE)
         source = source->outer->token;
-    if (source != token)
+    for (; token != source; token = token->outer->token) {
+        pass_edge_on(source, token);
         settle(token, inherited(cancel_cause(source)));
+    }
 }
 
 static bool deadline_has_passed(const CancelToken *token)
@@ -55,13 +68,6 @@ bool cancel_is_due(CancelToken *token)
     return cancel_cause(token) != CAUSE_NONE || deadline_has_passed(token);
 }
 
-/* A cancel happens before the calls that it cuts short, in its scope and those inside. */
-static COLD void acquire_cancel_edges(const CancelToken *token)
-{
-    for (; token; token = token->outer && !token->shielded ? token->outer->token : NULL)
-        sanitizer_acquire(NULL, &token->cause);
-}
-
 int cancel_report(CancelToken *token)
 {
     if (cancel_cause(token) == CAUSE_NONE) {
@@ -69,8 +75,7 @@ int cancel_report(CancelToken *token)
             return 0;
         expire(token);
     }
-    if (is_sanitized())
-        acquire_cancel_edges(token);
+    edge_acquire(&token->cause);
     if (!LOAD_RELAXED(&token->cut_short))
         STORE_RELAXED(&token->cut_short, true);
     return reason_for(cancel_cause(token));
@@ -94,8 +99,10 @@ void cancel_open(CancelToken *token, Goroutine *self, int64_t deadline, bool shi
         }
         lock_acquire(&outer->lock, RANK_CANCEL);
         outer->inner = token;
-        if (!shielded)
+        if (!shielded) {
             STORE_RELAXED(&token->cause, (uint8_t)inherited(cancel_cause(around)));
+            pass_edge_on(around, token);
+        }
         lock_release(&outer->lock, RANK_CANCEL);
     }
     self->cancel = token;
@@ -150,15 +157,19 @@ void cancel_leave(Goroutine *self)
 }
 
 /* Gives the token its cause and returns true, holding its lock. Otherwise nothing inside needs the
- * caller: an earlier canceller has been there, or every waiter there wakes at the deadline. */
-static bool descend(CancelToken *token, CancelCause cause, int64_t now)
+ * caller: an earlier canceller has been there, or every waiter and watch there has a timer for
+ * the deadline. */
+static bool descend(CancelToken *token, CancelCause cause, int64_t now, GoroutineList *woken)
 {
+    edge_release(&token->cause);
     lock_acquire(&token->lock, RANK_CANCEL);
     if (now >= token->deadline) {
         expire(token);
     } else if (settle(token, cause)) {
         /* Partner: the fence in wait_park; see wait_claim_cancelled. */
         atomic_thread_fence(memory_order_seq_cst);
+        for (ScopeWatch *watch = token->watches; watch; watch = watch->next)
+            scope_watch_notify(watch, woken);
         return true;
     }
     lock_release(&token->lock, RANK_CANCEL);
@@ -169,14 +180,13 @@ static bool descend(CancelToken *token, CancelCause cause, int64_t now)
 void cancel_tree(CancelToken *token, CancelCause cause, GoroutineList *woken)
 {
     int64_t now = clock_now();
-    edge_release(&token->cause);
-    if (!descend(token, cause, now))
+    if (!descend(token, cause, now, woken))
         return;
     CancelMember *member = &token->opener;
     for (;;) {
         lock_acquire(&member->lock, RANK_CANCEL);
         CancelToken *inner = member->inner;
-        if (inner && !inner->shielded && descend(inner, CAUSE_OUTER_CANCEL, now)) {
+        if (inner && !inner->shielded && descend(inner, CAUSE_OUTER_CANCEL, now, woken)) {
             member = &inner->opener;
             continue;
         }

@@ -13,8 +13,8 @@
  * sees that it has passed records that; so does a canceller that comes later. */
 #pragma once
 
-#include "core/goroutine.h"
 #include "core/lock.h"
+#include "core/timer.h"
 
 typedef enum CancelCause {
     CAUSE_NONE,
@@ -37,6 +37,31 @@ struct CancelMember {
     CancelMember *previous;
 };
 
+/* Asks for a call when a token is cancelled or expires; see sync/scope_watch.h. */
+typedef struct ScopeWatch ScopeWatch;
+struct ScopeWatch {
+    /* Runs at most once, on any thread, inside the runtime and under a lock. It may append
+     * goroutines to `woken`, as a TimerFire does. */
+    void (*notify)(ScopeWatch *watch, GoroutineList *woken);
+    /* Runs on the watcher, outside the runtime, if a longjmp has skipped its scope_watch_stop. It
+     * must make that call. */
+    void (*abandon)(ScopeWatch *watch);
+
+    /* The rest is set by scope_watch_start. */
+    CancelToken *token; /* NULL in the child of a fork */
+    const Goroutine *watcher;
+    ScopeWatch *next; /* under the token's lock, as is `link` */
+    ScopeWatch **link;
+    Timer timer;
+    _Atomic bool notified;
+};
+
+static inline void scope_watch_notify(ScopeWatch *watch, GoroutineList *woken)
+{
+    if (!atomic_exchange_explicit(&watch->notified, true, memory_order_relaxed))
+        watch->notify(watch, woken);
+}
+
 /* A field with no note is fixed while the token is open. */
 struct CancelToken {
     Lock lock;
@@ -47,6 +72,7 @@ struct CancelToken {
     CancelToken *deadline_owner; /* whose that is */
     CancelMember *outer;         /* the opener's place in the token around this one, or NULL */
     CancelMember opener;         /* heads the list of members */
+    ScopeWatch *watches;         /* under the lock */
 };
 
 /* These five run inside the runtime. */
@@ -63,7 +89,7 @@ void cancel_join(CancelToken *token, Goroutine *self, CancelMember *member);
 void cancel_leave(Goroutine *self);
 
 /* Cancels the token and those inside it, unless it has a cause already. Appends the waiters that it
- * claimed to `woken`. */
+ * claimed, and the idle goroutines that watches start, to `woken`. */
 void cancel_tree(CancelToken *token, CancelCause cause, GoroutineList *woken);
 
 /* The rest take no lock, and may be called anywhere by a member of the token. */

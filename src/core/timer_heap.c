@@ -172,9 +172,3 @@ bool timer_heap_move_some(TimerHeap *from, TimerHeap *to)
     lock_release(&from->lock, RANK_TIMERS);
     return more;
 }
-
-void timer_heap_move_all(TimerHeap *from, TimerHeap *to)
-{
-    while (timer_heap_move_some(from, to)) {
-    }
-}

@@ -49,7 +49,6 @@ void timer_heap_pace(TimerHeap *heap, int64_t now);
 /* Moves a batch of timers, and returns whether more remain. Those can still be fired and removed.
  */
 bool timer_heap_move_some(TimerHeap *from, TimerHeap *to);
-void timer_heap_move_all(TimerHeap *from, TimerHeap *to);
 
 /* In the child of a fork, for a heap of the parent's, whose lock may be held for good: its timers
  * count as stopped. */

@@ -1,12 +1,12 @@
 /* Condition variables. A waiter queues before it unlocks the mutex, so it misses no signal. A
  * signal passes over waiters whose scope has claimed them, so none is wasted, and a waiter that a
- * signal has claimed never touches the variable again. */
+ * signal has claimed or passed over never touches the variable again; see sync/guard.h. */
 #include "core/cancel.h"
 #include "core/sanitizer/sanitizer.h"
+#include "sync/guard.h"
 #include "sync/mutex.h"
 
 typedef struct __attribute__((may_alias)) Cond {
-    Lock lock;
     WaitQueue waiters;
 } Cond;
 _Static_assert(sizeof(Cond) <= sizeof(goro_cond), "the public size is frozen");
@@ -15,23 +15,23 @@ static int wait_for_signal(Goroutine *self, Cond *cond, Mutex *mutex)
 {
     Waiter waiter;
     edge_release(mutex);
-    lock_acquire(&cond->lock, RANK_OBJECT);
+    guard_acquire(cond);
     wait_begin(self, WAIT_COND, (uintptr_t)cond, WAIT_CANCELLABLE);
     wait_queue_append(&cond->waiters, &waiter, self);
-    lock_release(&cond->lock, RANK_OBJECT);
+    guard_release(cond);
     Goroutine *next_holder = mutex_release(mutex);
     if (next_holder)
         wake(self, next_holder);
 
     int result = wait_park(self, NEVER);
     if (result != 0) {
-        lock_acquire(&cond->lock, RANK_OBJECT);
+        guard_acquire(cond);
         wait_queue_remove(&cond->waiters, &waiter);
-        lock_release(&cond->lock, RANK_OBJECT);
+        guard_release(cond);
     } else {
         edge_acquire(cond);
     }
-    mutex_acquire(self, mutex, WAIT_MUTEX);
+    mutex_acquire(self, mutex, WAIT_MUTEX, 0);
     edge_acquire(mutex);
     return result;
 }
@@ -58,9 +58,9 @@ void goro_cond_signal(goro_cond *cond)
     Goroutine *self = runtime_enter();
     if (wait_queue_first(&variable->waiters)) {
         edge_release(cond);
-        lock_acquire(&variable->lock, RANK_OBJECT);
+        guard_acquire(variable);
         Waiter *waiter = wait_queue_claim(&variable->waiters);
-        lock_release(&variable->lock, RANK_OBJECT);
+        guard_release(variable);
         if (waiter)
             wake(self, waiter->goroutine);
     }
@@ -74,9 +74,9 @@ void goro_cond_broadcast(goro_cond *cond)
     if (wait_queue_first(&variable->waiters)) {
         GoroutineList woken = {0};
         edge_release(cond);
-        lock_acquire(&variable->lock, RANK_OBJECT);
+        guard_acquire(variable);
         wait_queue_claim_all(&variable->waiters, &woken);
-        lock_release(&variable->lock, RANK_OBJECT);
+        guard_release(variable);
         wake_list(self, &woken);
     }
     runtime_leave(self);

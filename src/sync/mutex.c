@@ -1,5 +1,7 @@
 #include "sync/mutex.h"
 
+#include "base/fork.h"
+#include "core/cancel.h"
 #include "core/clock.h"
 #include "core/sanitizer/sanitizer.h"
 
@@ -17,15 +19,33 @@ typedef struct MutexWaiter {
     bool handed_over; /* the unlock left the mutex locked for it */
 } MutexWaiter;
 
+/* A waiter that was woken in the parent of a fork never clears MUTEX_WOKEN in the child. */
+SURVIVES_FORK static uint32_t fork_generation;
+
+static void count_fork(void)
+{
+    fork_generation++;
+}
+IN_FORKED_CHILD(count_fork);
+
 static bool is_starving(const MutexWaiter *waiter)
 {
     return clock_now() - waiter->since > STARVATION_TIME;
 }
 
+bool spin_for_lock(Goroutine *self, unsigned *round)
+{
+    if ((*round)++ == SPIN_ROUNDS || !spin_is_worthwhile(self))
+        return false;
+    for (unsigned pause = 0; pause < PAUSES_PER_ROUND; pause++)
+        cpu_relax();
+    return true;
+}
+
 /* Takes the mutex if it is free or soon becomes so. */
 static bool spin_for(Goroutine *self, Mutex *mutex, uint32_t flags_to_clear)
 {
-    for (unsigned round = 0;; round++) {
+    for (unsigned round = 0;;) {
         uint32_t state = LOAD_RELAXED(&mutex->state);
         /* Acquire: as in mutex_try_acquire. */
         if (!(state & MUTEX_LOCKED) &&
@@ -33,17 +53,17 @@ static bool spin_for(Goroutine *self, Mutex *mutex, uint32_t flags_to_clear)
                                                     (state | MUTEX_LOCKED) & ~flags_to_clear,
                                                     memory_order_acquire, memory_order_relaxed))
             return true;
-        if (round == SPIN_ROUNDS || (state & MUTEX_STARVING) || !spin_is_worthwhile(self))
+        if ((state & MUTEX_STARVING) || !spin_for_lock(self, &round))
             return false;
-        for (unsigned pause = 0; pause < PAUSES_PER_ROUND; pause++)
-            cpu_relax();
     }
 }
 
-/* With the queue's lock held. Either marks the caller as a waiter and returns true, or finds the
+/* With the guard held. Either marks the caller as a waiter and returns true, or finds the
  * mutex free after all and takes it. */
 static bool announce_waiter(Mutex *mutex, uint32_t flags_to_set, uint32_t flags_to_clear)
 {
+    if (mutex->woken_in != fork_generation)
+        flags_to_clear |= MUTEX_WOKEN;
     uint32_t state = LOAD_RELAXED(&mutex->state);
     uint32_t next;
     /* Acquire: as in mutex_try_acquire. */
@@ -54,71 +74,93 @@ static bool announce_waiter(Mutex *mutex, uint32_t flags_to_set, uint32_t flags_
     return state & MUTEX_LOCKED;
 }
 
-void mutex_acquire_contended(Goroutine *self, Mutex *mutex, WaitReason reason)
+static COLD void withdraw(Mutex *mutex, Waiter *waiter)
+{
+    guard_acquire(mutex);
+    if (waiter_is_queued(waiter)) {
+        wait_queue_remove(&mutex->waiters, waiter);
+        /* Release: pairs with whatever sets MUTEX_LOCKED next, which may free the mutex. */
+        if (!wait_queue_first(&mutex->waiters))
+            atomic_fetch_and_explicit(&mutex->state, ~(uint32_t)(MUTEX_QUEUED | MUTEX_STARVING),
+                                      memory_order_release);
+    }
+    guard_release(mutex);
+}
+
+int mutex_acquire_contended(Goroutine *self, Mutex *mutex, WaitReason reason, unsigned flags)
 {
     MutexWaiter waiter = {0};
     while (!waiter.handed_over) {
         uint32_t flags_to_clear = waiter.woken ? MUTEX_WOKEN : 0;
         if (spin_for(self, mutex, flags_to_clear))
-            return;
+            break;
         uint32_t flags_to_set = MUTEX_QUEUED;
         if (!waiter.woken)
             waiter.since = clock_now();
         else if (is_starving(&waiter))
             flags_to_set |= MUTEX_STARVING;
 
-        lock_acquire(&mutex->lock, RANK_OBJECT);
+        guard_acquire(mutex);
         if (!announce_waiter(mutex, flags_to_set, flags_to_clear)) {
-            lock_release(&mutex->lock, RANK_OBJECT);
-            return;
+            guard_release(mutex);
+            break;
         }
-        wait_begin(self, reason, (uintptr_t)mutex, 0);
+        wait_begin(self, reason, (uintptr_t)mutex, flags);
         if (waiter.woken)
             wait_queue_prepend(&mutex->waiters, &waiter.link, self);
         else
             wait_queue_append(&mutex->waiters, &waiter.link, self);
-        lock_release(&mutex->lock, RANK_OBJECT);
-        wait_park(self, NEVER);
+        guard_release(mutex);
+        int result = wait_park(self, NEVER);
+        if (result != 0) {
+            withdraw(mutex, &waiter.link);
+            return result;
+        }
         waiter.woken = true;
     }
+    STORE_RELAXED(&mutex->holder, self->id);
+    return 0;
 }
 
-/* The caller holds the mutex, nobody is woken, and it takes the lock: so nobody else can change the
- * state, and a store will do. */
+/* The caller holds the mutex, nobody is woken, and it takes the guard: so nobody else can change
+ * the state, and a store will do. Every waiter may have been cancelled. */
 Goroutine *mutex_release_to_waiter(Mutex *mutex)
 {
-    lock_acquire(&mutex->lock, RANK_OBJECT);
+    guard_acquire(mutex);
     uint32_t state = LOAD_RELAXED(&mutex->state);
     Waiter *first = wait_queue_claim(&mutex->waiters);
-    if (!first || !(state & MUTEX_LOCKED))
+    if (!(state & MUTEX_LOCKED))
         fatal("unlock of an unlocked mutex");
-    MutexWaiter *waiter = CONTAINER_OF(first, MutexWaiter, link);
     uint32_t next = wait_queue_first(&mutex->waiters) ? MUTEX_QUEUED : 0;
-    if (state & MUTEX_STARVING) {
+    if (first && (state & MUTEX_STARVING)) {
+        MutexWaiter *waiter = CONTAINER_OF(first, MutexWaiter, link);
         waiter->handed_over = true;
         if (next == MUTEX_QUEUED && is_starving(waiter))
             next |= MUTEX_STARVING;
         next |= MUTEX_LOCKED;
-    } else {
+    } else if (first) {
+        mutex->woken_in = fork_generation;
         next |= MUTEX_WOKEN;
     }
     /* Release: pairs with whatever sets MUTEX_LOCKED next. */
     STORE_RELEASE(&mutex->state, next);
-    lock_release(&mutex->lock, RANK_OBJECT);
-    return first->goroutine;
+    guard_release(mutex);
+    return first ? first->goroutine : NULL;
 }
 
 static NOINLINE void lock_slowly(Mutex *mutex)
 {
     Goroutine *self = runtime_enter();
-    mutex_acquire_contended(self, mutex, WAIT_MUTEX);
+    mutex_acquire_contended(self, mutex, WAIT_MUTEX, 0);
     runtime_leave(self);
 }
 
 static NOINLINE void unlock_slowly(Mutex *mutex)
 {
     Goroutine *self = runtime_enter();
-    wake(self, mutex_release_to_waiter(mutex));
+    Goroutine *waiter = mutex_release_to_waiter(mutex);
+    if (waiter)
+        wake(self, waiter);
     runtime_leave(self);
 }
 
@@ -128,15 +170,27 @@ static NOINLINE void unlock_slowly(Mutex *mutex)
 void goro_mutex_lock(goro_mutex *mutex)
 {
     runtime_poll();
-    if (UNLIKELY(!mutex_try_acquire((Mutex *)mutex)))
+    if (UNLIKELY(!mutex_try_acquire(goroutine_current(), (Mutex *)mutex)))
         lock_slowly((Mutex *)mutex);
     edge_acquire(mutex);
+}
+
+int goro_mutex_lock_cancellable(goro_mutex *mutex)
+{
+    Goroutine *self = runtime_enter();
+    int result = cancel_check(self);
+    if (result == 0)
+        result = mutex_acquire(self, (Mutex *)mutex, WAIT_MUTEX, WAIT_CANCELLABLE);
+    if (result == 0)
+        edge_acquire(mutex);
+    runtime_leave(self);
+    return result;
 }
 
 bool goro_mutex_trylock(goro_mutex *mutex)
 {
     runtime_poll();
-    bool locked = mutex_try_acquire((Mutex *)mutex);
+    bool locked = mutex_try_acquire(goroutine_current(), (Mutex *)mutex);
     if (locked)
         edge_acquire(mutex);
     return locked;

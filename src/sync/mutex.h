@@ -6,34 +6,44 @@
  * loses after a millisecond sets MUTEX_STARVING. Unlocks then leave the mutex locked and hand it
  * down the queue, until they reach a waiter that has not waited so long.
  *
- * An unlock that finds nobody to wake is one CAS, and touches nothing after it. One that does wake
- * somebody has finished with the mutex before that waiter's call can return. */
+ * An unlock that finds nobody to wake is one CAS, and touches nothing after it. One that looks
+ * for a waiter does so under the mutex's guard, and its store of the state is its last touch. */
 #pragma once
 
-#include "core/lock.h"
-#include "sync/wait_queue.h"
+#include "sync/guard.h"
 
 #include <goro/sync.h>
 
 enum {
     MUTEX_LOCKED = 1 << 0,
-    MUTEX_QUEUED = 1 << 1, /* there are waiters; changes under the lock */
+    MUTEX_QUEUED = 1 << 1, /* there are waiters; changes under the guard */
     MUTEX_WOKEN = 1 << 2,
     MUTEX_STARVING = 1 << 3, /* only while locked and queued, and not woken */
 };
 
 typedef struct __attribute__((may_alias)) Mutex {
     _Atomic uint32_t state;
-    Lock lock;
-    WaitQueue waiters;
+    uint32_t woken_in;       /* the generation of forks that set MUTEX_WOKEN; under the guard */
+    WaitQueue waiters;       /* under the guard */
+    _Atomic uint64_t holder; /* the id of the last to lock it; only for dumps */
 } Mutex;
 _Static_assert(sizeof(Mutex) <= sizeof(goro_mutex), "the public size is frozen");
 
-ALWAYS_INLINE bool mutex_try_acquire(Mutex *mutex)
+ALWAYS_INLINE bool mutex_try_acquire(const Goroutine *self, Mutex *mutex)
 {
     /* Acquire: pairs with the releases in mutex_try_release and mutex_release_to_waiter. */
-    return !(atomic_fetch_or_explicit(&mutex->state, MUTEX_LOCKED, memory_order_acquire) &
-             MUTEX_LOCKED);
+    if (atomic_fetch_or_explicit(&mutex->state, MUTEX_LOCKED, memory_order_acquire) & MUTEX_LOCKED)
+        return false;
+    STORE_RELAXED(&mutex->holder, self->id);
+    return true;
+}
+
+/* For a dump: the id of the goroutine that has locked the mutex, or a reader-writer lock's writer,
+ * given the address that somebody waits for. 0 if there is none, or it is a plain thread. */
+static inline uint64_t mutex_holder(const void *wait_object)
+{
+    const Mutex *mutex = wait_object;
+    return (LOAD_RELAXED(&mutex->state) & MUTEX_LOCKED) ? LOAD_RELAXED(&mutex->holder) : 0;
 }
 
 /* Returns false, with the mutex still locked, if a waiter must be woken. */
@@ -53,13 +63,16 @@ ALWAYS_INLINE bool mutex_try_release(Mutex *mutex)
 
 /* The rest run inside the runtime. */
 
-void mutex_acquire_contended(Goroutine *self, Mutex *mutex, WaitReason reason);
+/* One step of spinning for a lock; *round starts at 0. Returns false when it is time to park. */
+bool spin_for_lock(Goroutine *self, unsigned *round);
+
+int mutex_acquire_contended(Goroutine *self, Mutex *mutex, WaitReason reason, unsigned flags);
 Goroutine *mutex_release_to_waiter(Mutex *mutex);
 
-ALWAYS_INLINE void mutex_acquire(Goroutine *self, Mutex *mutex, WaitReason reason)
+/* Returns 0, or with WAIT_CANCELLABLE the scope's reason. */
+ALWAYS_INLINE int mutex_acquire(Goroutine *self, Mutex *mutex, WaitReason reason, unsigned flags)
 {
-    if (!mutex_try_acquire(mutex))
-        mutex_acquire_contended(self, mutex, reason);
+    return mutex_try_acquire(self, mutex) ? 0 : mutex_acquire_contended(self, mutex, reason, flags);
 }
 
 /* Returns a goroutine that the caller must wake, or NULL. */

@@ -47,10 +47,15 @@ static inline void wait_queue_prepend(WaitQueue *queue, Waiter *waiter, Goroutin
     STORE_RELAXED(&queue->first, waiter);
 }
 
-/* Does nothing if the waiter has left already. */
+static inline bool waiter_is_queued(const Waiter *waiter)
+{
+    return waiter->previous;
+}
+
+/* Does nothing, and does not touch the queue, if the waiter has left already. */
 ALWAYS_INLINE void wait_queue_remove(WaitQueue *queue, Waiter *waiter)
 {
-    if (!waiter->previous)
+    if (!waiter_is_queued(waiter))
         return;
     Waiter *first = wait_queue_first(queue);
     Waiter *next = waiter->next;

@@ -1,0 +1,50 @@
+/* Scopes: a cancel token, and the children that goro_scope_end waits for.
+ *
+ * goro_scope_cancel may come at any time, even as the scope ends or begins again, and beginning
+ * trusts nothing in the scope's memory. So the lock that guards a scope lies outside it, in a table
+ * indexed by its address. Whoever holds that lock and finds the scope open may use it; the scope
+ * cannot end, and so be freed, until the lock is released.
+ *
+ * The record normally lies in the program's goro_scope. But a longjmp would leave it in a dead
+ * frame, which the next call overwrites while children and cancellers still use it. So inside a
+ * catching scope, the records are from malloc, and are found by address in a list under the guard.
+ */
+#pragma once
+
+#include "core/cancel.h"
+#include "sync/wait_queue.h"
+
+#include <goro/scope.h>
+
+/* Once `open` is set, the scope's guard covers all but the token. */
+typedef struct __attribute__((may_alias)) Scope {
+    CancelToken token;
+    goro_scope *handle; /* the program's; fixed, as is `catches` */
+    size_t children;
+    size_t limit;       /* on children */
+    WaitQueue starters; /* those who wait to add a child */
+    int first_failure;
+    bool catches;
+    bool ending; /* the opener is parked in goro_scope_end */
+    _Atomic bool open;
+    struct Scope *next; /* in the guard's list, if it is from malloc */
+    struct Scope **link;
+} Scope;
+_Static_assert(sizeof(Scope) <= sizeof(goro_scope), "the public size is frozen");
+
+/* The next five are called inside the runtime. */
+
+/* Takes the guard, and returns the scope's record, or NULL if it is not open. */
+Scope *scope_find_and_lock(const Goroutine *self, goro_scope *handle);
+void scope_lock(const goro_scope *handle); /* for one who has the record */
+void scope_unlock(const goro_scope *handle);
+
+/* With the guard held, once no child is left: refuses further ones, and those who wait to start. */
+void scope_shut(Scope *scope, GoroutineList *woken);
+
+/* With the guard held, which it releases: cancels the scope. */
+void scope_cancel_and_unlock(Goroutine *self, Scope *scope, CancelCause cause);
+
+/* In the child of a fork, outside the runtime: moves the scopes that `from` had begun to the
+ * caller, without their children and watches. */
+void scopes_inherit(Goroutine *from);
