@@ -1,6 +1,7 @@
 #include "sync/chan.h"
 
 #include "core/cancel.h"
+#include "sched/api/holder.h"
 #include "sched/api/park.h"
 #include "sched/api/spawn.h"
 #include "sync/heap.h"
@@ -10,17 +11,65 @@
 
 _Static_assert(sizeof(goro_chan) <= CACHE_LINE, "an operation touches one line's worth");
 
-goro_chan *goro_chan_new(size_t elem_size, size_t capacity)
+/* Shows a collector the buffer that it follows. */
+typedef struct BufferHolder {
+    Holder holder;
+    size_t buffer_size;
+} BufferHolder;
+
+static BufferHolder *holder_of(goro_chan *ch)
+{
+    return (BufferHolder *)(void *)(ch->buffer + ch->capacity * ch->element_size);
+}
+
+static void list_values(const goro_chan *ch, const RootVisit *visit, size_t first, size_t count)
+{
+    if (count)
+        root_report(visit, 0, GORO_ROOT_CHANNEL, ch->buffer + first * ch->element_size,
+                    count * ch->element_size);
+}
+
+static void list_buffer(Holder *holder, const RootVisit *visit)
+{
+    size_t size = CONTAINER_OF(holder, BufferHolder, holder)->buffer_size;
+    const goro_chan *ch = CONTAINER_OF((char *)holder - size, goro_chan, buffer);
+    /* While a plain thread is in the middle of a call, any slot may hold a value. */
+    bool in_use = LOAD_RELAXED(&ch->lock.held);
+    size_t head = in_use ? 0 : ch->head;
+    size_t length = in_use ? ch->capacity : LOAD_RELAXED(&ch->length);
+    size_t wrapped = head + length > ch->capacity ? head + length - ch->capacity : 0;
+    list_values(ch, visit, head, length - wrapped);
+    list_values(ch, visit, 0, wrapped);
+}
+
+static goro_chan *make(size_t elem_size, size_t capacity, bool may_hold_pointers)
 {
     runtime_poll();
     size_t bytes;
     if (elem_size >= MAX_BYTES || __builtin_mul_overflow(elem_size, capacity, &bytes) ||
         bytes >= MAX_BYTES)
         return NULL;
-    goro_chan *ch = heap_allocate(sizeof *ch + bytes);
-    if (ch)
-        *ch = (goro_chan){.capacity = capacity, .element_size = elem_size, .references = 1};
+    bool is_holder = may_hold_pointers && bytes;
+    goro_chan *ch = heap_allocate(sizeof *ch + bytes + (is_holder ? sizeof(BufferHolder) : 0));
+    if (!ch)
+        return NULL;
+    *ch = (goro_chan){
+        .capacity = capacity, .element_size = elem_size, .references = 1, .is_holder = is_holder};
+    if (is_holder) {
+        holder_of(ch)->buffer_size = bytes;
+        holder_add(&holder_of(ch)->holder, list_buffer);
+    }
     return ch;
+}
+
+goro_chan *goro_chan_new(size_t elem_size, size_t capacity)
+{
+    return make(elem_size, capacity, elem_size % sizeof(void *) == 0);
+}
+
+goro_chan *chan_new_without_roots(size_t elem_size, size_t capacity)
+{
+    return make(elem_size, capacity, false);
 }
 
 goro_chan *goro_chan_ref(goro_chan *ch)
@@ -64,6 +113,8 @@ void goro_chan_unref(goro_chan *ch)
         return;
     if (UNLIKELY(is_in_use(ch)) && bequeath(ch))
         return;
+    if (ch->is_holder)
+        holder_remove(&holder_of(ch)->holder);
     heap_free(ch);
 }
 

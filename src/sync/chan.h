@@ -18,7 +18,8 @@
 struct goro_chan {
     Lock lock;
     _Atomic bool closed;
-    bool orphaned; /* the selects that pin it hold its last reference; under the lock */
+    bool orphaned;  /* the selects that pin it hold its last reference; under the lock */
+    bool is_holder; /* a BufferHolder follows the buffer; fixed */
     WaitQueue receivers;
     WaitQueue senders;
     _Atomic size_t length;
@@ -40,6 +41,9 @@ typedef struct ChanWaiter {
     Element element;
     int result; /* -EAGAIN until whoever claims the wait sets it */
 } ChanWaiter;
+
+/* goro_chan_new, for values that hold no pointers. */
+goro_chan *chan_new_without_roots(size_t elem_size, size_t capacity);
 
 /* goro_chan_try_send for use inside the runtime. It appends a receiver to `woken`. */
 int chan_offer(goro_chan *ch, const void *source, GoroutineList *woken);

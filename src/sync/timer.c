@@ -6,6 +6,7 @@
  *
  * A delayed call has its goroutine made when it is armed, so firing cannot fail. */
 #include "core/clock.h"
+#include "sched/api/holder.h"
 #include "sched/api/spawn.h"
 #include "sync/chan.h"
 #include "sync/heap.h"
@@ -24,6 +25,7 @@ struct goro_timer {
     goro_chan *chan;
     void (*fn)(void *);
     void *arg;
+    Holder holder; /* of a delayed call: shows `arg` to collectors, also while it is stopped */
 };
 
 /* Acquire: pairs with the clear in end_change. */
@@ -104,7 +106,7 @@ static goro_timer *allocate(void)
 
 static goro_timer *new_with_channel(int64_t duration, bool repeats)
 {
-    goro_chan *chan = goro_chan_new(sizeof(int64_t), 1);
+    goro_chan *chan = chan_new_without_roots(sizeof(int64_t), 1);
     goro_timer *timer = chan ? allocate() : NULL;
     if (!timer) {
         goro_chan_unref(chan);
@@ -147,6 +149,12 @@ static void run_unowned(Goroutine *self)
     self->entry.plain(self->arg);
 }
 
+static void list_argument(Holder *holder, const RootVisit *visit)
+{
+    goro_timer *timer = CONTAINER_OF(holder, goro_timer, holder);
+    root_report(visit, 0, GORO_ROOT_ARGUMENT, &timer->arg, sizeof timer->arg);
+}
+
 int goro_after_func(int64_t duration, void (*fn)(void *), void *arg, goro_timer **timer)
 {
     static const GoroutineKind unowned = {.body = run_unowned};
@@ -159,11 +167,12 @@ int goro_after_func(int64_t duration, void (*fn)(void *), void *arg, goro_timer 
     if (!made)
         return -ENOMEM;
     made->fn = fn;
+    holder_add(&made->holder, list_argument);
     made->arg = arg;
     Goroutine *call;
     int error = prepare_call(made, timer ? NULL : &unowned, CALLER_PC(), &call);
     if (error) {
-        heap_free(made);
+        goro_timer_free(made);
         return error;
     }
     if (timer)
@@ -205,6 +214,8 @@ void goro_timer_free(goro_timer *timer)
     if (!timer)
         return;
     goro_timer_stop(timer);
+    if (timer->fn)
+        holder_remove(&timer->holder);
     goro_chan_unref(timer->chan);
     heap_free(timer);
 }
