@@ -102,21 +102,26 @@ typedef struct Firing {
     unsigned moves;
 } Firing;
 
+/* The root has been taken from its tree. */
+static void fire_root(Firing *firing, Timer *root)
+{
+    firing->fires--;
+    int64_t next = root->fire(root, firing->now, firing->woken);
+    if (next == NEVER) {
+        /* Release: pairs with the load in timer_remove, whose caller may then free the timer. */
+        STORE_RELEASE(&root->heap, NULL);
+        return;
+    }
+    ASSERT(next > firing->now);
+    root->deadline = next;
+    root->arrival = firing->heap->arrivals++;
+    place(firing->heap, root);
+}
+
 static void fire_until(Firing *firing, TimerWheel *wheel, int64_t until)
 {
-    for (Timer *timer; firing->fires > 0 && (timer = wheel_take_due(wheel, until, &firing->moves));
-         firing->fires--) {
-        int64_t next = timer->fire(timer, firing->now, firing->woken);
-        if (next == NEVER) {
-            /* Release: pairs with the load in timer_remove, whose caller may then free it. */
-            STORE_RELEASE(&timer->heap, NULL);
-            continue;
-        }
-        ASSERT(next > firing->now);
-        timer->deadline = next;
-        timer->arrival = firing->heap->arrivals++;
-        place(firing->heap, timer);
-    }
+    for (Timer *root; firing->fires > 0 && (root = wheel_take_due(wheel, until, &firing->moves));)
+        fire_root(firing, root);
 }
 
 void timer_heap_fire(TimerHeap *heap, int64_t now, GoroutineList *woken)

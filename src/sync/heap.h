@@ -1,4 +1,4 @@
-/* malloc and its kin, leaving errno alone. Only for use outside the runtime. */
+/* malloc and free, leaving errno alone. Only for use outside the runtime. */
 #pragma once
 
 #include <goro/common.h>
@@ -11,14 +11,6 @@ static inline void *heap_allocate(size_t size)
     void *block = malloc(size);
     errno = saved;
     return block;
-}
-
-static inline void *heap_resize(void *block, size_t size)
-{
-    int saved = errno;
-    void *resized = realloc(block, size);
-    errno = saved;
-    return resized;
 }
 
 static inline void heap_free(void *block)
