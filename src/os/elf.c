@@ -1,5 +1,6 @@
 #include "os/elf.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 const Elf64_Phdr *elf_segment(const ElfImage *image, uint32_t type)
@@ -62,6 +63,8 @@ bool elf_any_import(const ElfImage *image,
          dynamic_value(image, DT_RELASZ)},
     };
     for (size_t t = 0; t < COUNT_OF(tables); t++) {
+        if (!tables[t].relocations)
+            continue;
         for (size_t i = tables[t].first; i < tables[t].size / sizeof(Elf64_Rela); i++) {
             const Elf64_Rela *relocation = &tables[t].relocations[i];
             if (ELF64_R_SYM(relocation->r_info) == STN_UNDEF)
@@ -114,4 +117,16 @@ uintptr_t elf_export(const ElfImage *image, const char *name)
             break;
     }
     return 0;
+}
+
+bool elf_is_relocated(const ElfImage *image)
+{
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+    const Elf64_Phdr *segment = elf_segment(image, PT_DYNAMIC);
+    struct dl_find_object found;
+    return !segment || _dl_find_object((void *)(image->dlpi_addr + segment->p_vaddr), &found) == 0;
+#else
+    (void)image;
+    return true;
+#endif
 }

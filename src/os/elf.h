@@ -28,3 +28,6 @@ bool elf_any_dependency(const ElfImage *image, bool (*matches)(const char *name)
 
 /* Where the module defines the exported symbol, or 0. */
 uintptr_t elf_export(const ElfImage *image, const char *name);
+
+/* glibc lists a module while another thread's dlopen is still relocating it. */
+bool elf_is_relocated(const ElfImage *image);
