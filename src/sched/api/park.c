@@ -8,6 +8,7 @@
 #include "sched/run/world.h"
 #include "sched/state/driver.h"
 #include "sched/state/mailbox.h"
+#include "sched/threads/start.h"
 
 #include <goro/goroutine.h>
 
@@ -48,6 +49,7 @@ static NOINLINE void park_plain_thread(Goroutine *self, int64_t deadline)
 {
     if (world_is_stopped_by(self->m))
         world_refuse_wait();
+    start_threads();
     self->waiting_since = os_now();
     self->m->plain_deadline = deadline;
     context_capture(sleep_plain_thread, self);
@@ -263,6 +265,8 @@ bool spin_is_worthwhile(Goroutine *self)
 void timer_start(Goroutine *self, Timer *timer)
 {
     Proc *p = machine_proc(self->m);
+    if (!p)
+        start_threads();
     int64_t deadline = timer->deadline;
     if (!timer_heap_add(&(p ? p : sched_proc(0))->timers, timer))
         return;
@@ -278,6 +282,8 @@ void timer_start(Goroutine *self, Timer *timer)
 void poll_soon(Goroutine *self)
 {
     /* A goroutine's own P polls before it goes idle. */
-    if (!machine_proc(self->m))
+    if (!machine_proc(self->m)) {
+        start_threads();
         idle_recheck();
+    }
 }

@@ -9,6 +9,7 @@
 #include "sched/run/lifecycle.h"
 #include "sched/run/preempt.h"
 #include "sched/state/mailbox.h"
+#include "sched/threads/start.h"
 
 #include <string.h>
 
@@ -162,6 +163,7 @@ static COLD void spill_new(Machine *m, Proc *p, Goroutine *g)
 ALWAYS_INLINE void queue_new(Machine *m, Proc *p, Goroutine *g)
 {
     if (UNLIKELY(!p)) {
+        start_threads();
         queue_global(g);
         return;
     }
@@ -249,11 +251,16 @@ int goroutine_spawn(const SpawnRequest *request)
 
 int goroutine_prepare(const SpawnRequest *request, Goroutine **made)
 {
+    (void)goroutine_current();
+    start_threads();
     return spawn_in_general(request, made);
 }
 
 void goroutine_discard(Goroutine *g)
 {
+    (void)goroutine_current();
+    if (goroutine_state(g) == G_DEAD) /* it was made before a fork; see sched/run/fork.h */
+        return;
     goroutine_drop_belongings(g);
     Goroutine *self = runtime_enter();
     Proc *p = machine_proc(self->m);

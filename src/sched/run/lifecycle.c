@@ -4,6 +4,7 @@
 #include "base/hooks.h"
 #include "core/labels.h"
 #include "sched/run/dispatch.h"
+#include "sched/run/fork.h"
 #include "sched/run/gate.h"
 #include "sched/run/world.h"
 
@@ -32,6 +33,7 @@ void goroutine_drop_belongings(Goroutine *g)
 
 static COLD void clean_up(Goroutine *self)
 {
+    fork_end_if_forker(self);
     if (self->cancel)
         fatal("a goroutine returned inside a scope that it began");
     if (self->locals)

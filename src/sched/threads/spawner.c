@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/cpu_alarm.h"
+#include "os/inherit.h"
 #include "os/thread.h"
 #include "sched/run/dispatch.h"
 #include "sched/run/thread_wrapper.h"
@@ -160,6 +161,6 @@ static void spawner_main(Machine *unused)
 
 int spawner_start(void)
 {
-    worker_mask = os_signal_mask();
+    worker_mask = os_process_signal_mask();
     return os_thread_start(spawner_main, NULL);
 }
