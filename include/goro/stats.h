@@ -41,6 +41,11 @@ typedef struct goro_stats {
      * shorter than 2^i microseconds that no earlier bucket does; the last has no bound. */
     uint64_t delay_counts[GORO_DELAY_BUCKETS];
     uint64_t delay_total; /* their sum, in nanoseconds */
+
+    /* Waiting or runnable goroutines that keep a thread meanwhile, by the reason. */
+    uint64_t pinned_by_request;  /* goro_lock_thread, or a pair of calls that implies it */
+    uint64_t pinned_by_lock;     /* they hold a pthread lock, a C11 mutex or a FILE's lock */
+    uint64_t pinned_by_callback; /* they are inside a callback that may need its thread */
 } goro_stats;
 
 /* Fills the first `size` bytes of *stats; pass sizeof *stats. Fields that this version of the

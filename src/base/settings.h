@@ -8,6 +8,7 @@ typedef struct Settings {
     int64_t schedtrace;   /* the period of the scheduler's report; 0: none */
     bool async_preempt;   /* false: nothing signals a running thread or takes its P */
     bool migrate_all;     /* every goroutine is GORO_MIGRATE */
+    bool always_move;     /* a wait that may change threads does */
     bool preempt_by_kill; /* time slices end by tgkill, not by a CPU-time timer */
     bool report_deadlocks;
     bool dump_on_sigquit;

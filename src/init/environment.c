@@ -88,6 +88,8 @@ static const char *apply_debug_key(Span key, Span value)
         return parse_switch(value, false, &settings.async_preempt) ? NULL : zero_or_one;
     if (span_is(key, "migrate"))
         return parse_switch(value, true, &settings.migrate_all) ? NULL : zero_or_one;
+    if (span_is(key, "alwaysmove"))
+        return parse_switch(value, true, &settings.always_move) ? NULL : zero_or_one;
     if (span_is(key, "deadlock"))
         return parse_switch(value, true, &settings.report_deadlocks) ? NULL : zero_or_one;
     if (span_is(key, "sigquit"))

@@ -30,6 +30,10 @@ static void add_machine(goro_stats *stats, const Machine *m)
     if (state == M_DEAD || !g || g == &m->g0)
         return;
     /* One that is pinned to its thread stays `current` while it is parked or queued. */
+    PinReason pin = LOAD_RELAXED(&m->pin_reason);
+    stats->pinned_by_request += pin == PIN_REQUESTED;
+    stats->pinned_by_lock += pin == PIN_LOCK;
+    stats->pinned_by_callback += pin > PIN_LOCK;
     GoroutineState doing = goroutine_state(g);
     if (doing == G_PREEMPTED)
         stats->preempted++;

@@ -68,16 +68,13 @@ ALWAYS_INLINE void switch_away(Machine *m, Goroutine *self, Goroutine *to)
     if (UNLIKELY(LOAD_RELAXED(&stack_guards_ran_out)))
         check_unguarded_stack(self);
     int saved_errno = *m->errno_location;
-    ExceptionState exceptions = {0};
-    if (m->exceptions)
-        exceptions = *m->exceptions;
+    ExceptionState exceptions = *m->exceptions;
 
     transfer(m, &self->context, to);
 
     m = self->m;
     *m->errno_location = saved_errno;
-    if (m->exceptions)
-        *m->exceptions = exceptions;
+    *m->exceptions = exceptions;
     if (UNLIKELY(m->dead_stack))
         release_dead_stack(m);
 }

@@ -93,8 +93,7 @@ static _Noreturn void goroutine_entry(Goroutine *self)
     if (UNLIKELY(m->dead_stack))
         release_dead_stack(m);
     *m->errno_location = 0;
-    if (m->exceptions)
-        *m->exceptions = (ExceptionState){0};
+    *m->exceptions = (ExceptionState){0};
     if (self->creator_id && !(self->flags & G_MAIN))
         m->fork_credit = FORK_CREDIT;
     runtime_leave(self);

@@ -77,7 +77,7 @@ static void reset(Machine *m)
     STORE_RELAXED(&m->cpu_timer, -1);
     STORE_RELAXED(&m->perf_alarm, -1);
     thread_signals_reset(&m->signals);
-    m->thread_locks = 0;
+    m->thread_locks = m->libc_locks = 0;
     m->bound = m->retiring = false;
     m->last_p = NULL;
     m->random.state += (uint64_t)os_now() ^ (uintptr_t)m;
@@ -120,7 +120,7 @@ void machine_set_current(Machine *m)
     if (m) {
         STORE_RELAXED(&m->tid, os_thread_id());
         m->errno_location = &errno;
-        m->exceptions = __cxa_get_globals ? __cxa_get_globals() : NULL;
+        m->exceptions = __cxa_get_globals ? __cxa_get_globals() : &m->placeholder_exceptions;
     }
     this_machine = m;
 }

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "core/doorbell.h"
 #include "core/goroutine.h"
+#include "core/pin_reason.h"
 #include "core/thread_signals.h"
 #include "os/signal.h"
 #include "os/signal_stack.h"
@@ -35,6 +36,7 @@ enum {
     ATTEND_SANITIZER = 1 << 7, /* for good: a sanitizer watches the gate */
     ATTEND_STEP = 1 << 8, /* for good: the driver decides at each step; see sched/state/driver.h */
     ATTEND_SIGNALS = 1 << 9, /* a signal found the thread in the runtime, and left work for later */
+    ATTEND_MODULES = 1 << 10, /* libraries may have come; see sched/run/modules.h */
 };
 
 /* libstdc++'s and libc++abi's per-thread state, as the Itanium C++ ABI lays it out. */
@@ -55,7 +57,7 @@ struct Machine {
     _Atomic(Proc *) p;            /* written under sched.lock */
     _Atomic uint32_t runs;        /* counts the goroutines and time slices that it has begun */
     int *errno_location;
-    ExceptionState *exceptions; /* NULL in a program without C++ */
+    ExceptionState *exceptions; /* never NULL; see sched/run/exceptions.h */
     struct Stack *dead_stack;   /* to release once the thread is off it */
     Random random;
 
@@ -63,6 +65,7 @@ struct Machine {
     _Atomic unsigned preempt_off;
     _Atomic unsigned blocking;
     unsigned thread_locks;
+    unsigned libc_locks; /* see sched/run/held_locks.c */
     uint8_t dead_stack_class;
     bool in_main;              /* M0: the thread is inside goro_main */
     bool retiring;             /* a goroutine ended while locked to it */
@@ -100,6 +103,12 @@ struct Machine {
     SignalMask signal_mask; /* the mask that goroutines run with */
     SignalStack signal_stack;
     ThreadSignals signals;
+    ExceptionState placeholder_exceptions; /* stands in while there is no C++ runtime */
+
+    /* Written by the thread, and read by anyone. */
+    _Atomic bool awaits_mutex;  /* it is inside a call that locks one of libc's mutexes */
+    _Atomic uint8_t pin_reason; /* a PinReason, while its goroutine waits or is queued here */
+    _Atomic uintptr_t pin_pc;   /* in the code that is that reason, or 0 */
 
     /* sysmon's notes. */
     uint32_t seen_run;
@@ -157,7 +166,7 @@ void machine_change(Machine *m, MachineState to);
 static inline bool machine_is_pinned(const Machine *m)
 {
     return m->thread_locks || LOAD_RELAXED(&m->preempt_off) || LOAD_RELAXED(&m->blocking) ||
-           m->signals.interruptible;
+           m->signals.interruptible || m->libc_locks;
 }
 
 static inline void machine_update_bound(Machine *m)
