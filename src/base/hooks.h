@@ -20,6 +20,8 @@ typedef struct Hooks {
     /* From sysmon when nothing runs, is runnable or is timed: reports a deadlock if that is
      * certain. Returns how long until it wants to look again, or NEVER. */
     int64_t (*stalled)(void);
+    /* From sysmon, under GORO_DEBUG=scheddetail=1: lists every P, M and G. */
+    void (*print_sched_detail)(void);
     /* As a goroutine with local storage ends, outside the runtime: runs the destructors. */
     void (*drop_locals)(struct Goroutine *self);
     /* Outside the runtime, under OBSERVER_ANCESTRY: the caller's stack and its creators', for a

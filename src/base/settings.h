@@ -10,6 +10,7 @@ typedef struct Settings {
     bool migrate_all;     /* every goroutine is GORO_MIGRATE */
     bool always_move;     /* a wait that may change threads does */
     bool preempt_by_kill; /* time slices end by tgkill, not by a CPU-time timer */
+    bool scheddetail;     /* that report lists every P, M and G */
     bool report_deadlocks;
     bool dump_on_sigquit;
     unsigned ancestors;     /* how many creators' stacks a dump shows for each goroutine */

@@ -78,6 +78,8 @@ static const char *apply_debug_key(Span key, Span value)
         settings.schedtrace = (int64_t)period * MILLISECOND;
         return NULL;
     }
+    if (span_is(key, "scheddetail"))
+        return parse_switch(value, true, &settings.scheddetail) ? NULL : zero_or_one;
     if (span_is(key, "preemptsignal")) {
         if (!span_is(value, "tgkill") && !span_is(value, "timer"))
             return "the value must be tgkill or timer";
@@ -162,6 +164,7 @@ void read_environment(void)
     read_maxprocs(variable("GORO_MAXPROCS"));
     read_debug(variable("GORO_DEBUG"));
     read_seed(variable("GORO_SEED"));
-    if (variable("GORO_TRACE").length > 0)
+    Span trace = variable("GORO_TRACE");
+    if (trace.length > 0 && !span_is(trace, "0") && !span_is(trace, "off"))
         settings.trace_path = secure_getenv("GORO_TRACE");
 }

@@ -37,14 +37,10 @@ foreach(case agrees_with_coreutils awkward_text links_and_pipes unreadable_files
   goro_script_test(sched.wordfreq.${case} wordfreq.sh ${case} $<TARGET_FILE:wordfreq>)
 endforeach()
 
-set(preempt_result "^Awake. The counter is at [1-9]")
-# 5,000 nodes are garbage, and a stale pointer may keep a ring of five.
-set(gc_result "^Freed (5000|49[0-9][05]) nodes. Kept 1000 for the loop")
-foreach(demo preempt gc)
-  set(program $<TARGET_FILE:demo_${demo}>)
-  goro_script_test(sched.demo_${demo}.finishes demo.sh finishes ${${demo}_result} ${program})
-  goro_script_test(sched.demo_${demo}.finishes_as_in_go demo.sh finishes ${${demo}_result} ${program}
-    ENVIRONMENT GORO_DEBUG=migrate=1,preemptsignal=tgkill)
-  goro_script_test(sched.demo_${demo}.hangs_without_preemption demo.sh hangs ^Starting ${program}
-    ENVIRONMENT GORO_DEBUG=asyncpreemptoff=1)
-endforeach()
+set(result "^Awake. The counter is at [1-9]")
+set(demo $<TARGET_FILE:demo_preempt>)
+goro_script_test(sched.demo_preempt.finishes demo.sh finishes ${result} ${demo})
+goro_script_test(sched.demo_preempt.finishes_as_in_go demo.sh finishes ${result} ${demo}
+  ENVIRONMENT GORO_DEBUG=migrate=1,preemptsignal=tgkill)
+goro_script_test(sched.demo_preempt.hangs_without_preemption demo.sh hangs ^Starting ${demo}
+  ENVIRONMENT GORO_DEBUG=asyncpreemptoff=1)

@@ -4,6 +4,7 @@
 #include "core/labels.h"
 #include "core/observe.h"
 #include "core/sanitizer/sanitizer.h"
+#include "sched/api/holder.h"
 #include "sched/procs/queue.h"
 #include "sched/run/gate.h"
 #include "sched/run/lifecycle.h"
@@ -224,6 +225,7 @@ ALWAYS_INLINE int spawn(const SpawnRequest *request, Goroutine **made, bool obse
         goroutine_ready(p, g, G_DEAD);
         queue_new(m, p, g);
     }
+    keep_in_sight(options.arg); /* a plain thread may be frozen while g still looks dead */
     runtime_leave(self);
     return 0;
 }

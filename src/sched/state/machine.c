@@ -1,5 +1,6 @@
 #include "sched/state/machine.h"
 
+#include "core/observe.h"
 #include "core/sanitizer/sanitizer.h"
 #include "os/clock.h"
 #include "os/cpu_alarm.h"
@@ -47,7 +48,11 @@ static bool add_machines(void)
         return false;
     sanitizer_add_roots(batch, MACHINES_PER_MAPPING * sizeof *batch);
     sched_lock();
-    for (Machine *m = batch; m < batch + MACHINES_PER_MAPPING; m++) {
+    const Machine *newest = LOAD_RELAXED(&all_machines);
+    int first_id = newest ? newest->id + MACHINES_PER_MAPPING : 0;
+    for (int i = MACHINES_PER_MAPPING - 1; i >= 0; i--) {
+        Machine *m = &batch[i];
+        m->id = first_id + i;
         STORE_RELAXED(&m->quiet, true);
         m->next = free_machines;
         free_machines = m;
@@ -167,6 +172,7 @@ void machine_change(Machine *m, MachineState to)
     MachineState from = machine_state(m);
     if (!(successors[from] & STATE_BIT(to)))
         fatal("internal error: a thread cannot go from state %d to %d", from, to);
+    observe(EVENT_THREAD_STATE, &m->g0, to);
     sched.strays += (to == M_STRAY) - (unsigned)(from == M_STRAY);
     STORE_RELAXED(&m->state, (uint8_t)to);
 }

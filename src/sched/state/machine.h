@@ -97,6 +97,7 @@ struct Machine {
     uintptr_t blocked_sp;
     int64_t gave_way_at; /* when it gave its P away for this marked call, or 0 */
 
+    int id; /* numbers the records in the order of their first use, for tools; fixed */
     _Atomic int tid;
     _Atomic int cpu_timer;  /* negative: none */
     _Atomic int perf_alarm; /* negative: none; made by whoever holds ATTEND_RETAKE */
