@@ -24,6 +24,9 @@ typedef struct Hooks {
     void (*print_sched_detail)(void);
     /* As a goroutine with local storage ends, outside the runtime: runs the destructors. */
     void (*drop_locals)(struct Goroutine *self);
+    /* In the child of a fork, outside the runtime: gives the caller the scopes that `from` began.
+     */
+    void (*inherit_scopes)(struct Goroutine *from);
     /* Outside the runtime, under OBSERVER_ANCESTRY: the caller's stack and its creators', for a
      * goroutine that it is about to start, or NULL; and letting go of that. */
     struct Ancestry *(*record_ancestry)(void);

@@ -17,6 +17,7 @@
 #include "sched/threads/native_driver.h"
 #include "sched/threads/start.h"
 #include "sync/local.h"
+#include "sync/scope.h"
 
 static void start(void)
 {
@@ -49,6 +50,7 @@ const Hooks hooks = {
     .fatal = crash_report,
     .stalled = deadlock_check,
     .drop_locals = locals_drop,
+    .inherit_scopes = scopes_inherit,
     .record_ancestry = ancestry_record,
     .drop_ancestry = ancestry_drop,
     .observe = tell_observers,
