@@ -37,4 +37,15 @@ GORO_API int goro_wait_fd(int fd, int events);
  * interrupted, such as a read of a regular file, the descriptor closes when that call ends. */
 GORO_API int goro_close(int fd);
 
+/* Makes any descriptor that can be polled goro's own: non-blocking, and on the fast path. Other
+ * processes that share it see it turn non-blocking too; close-on-exec and a socket's options stay.
+ * Calls that are waiting on it go on. Returns 0, also if it is goro's already; -EBADF; or -EPERM
+ * for what epoll refuses, such as a regular file. */
+GORO_API int goro_adopt(int fd);
+
+/* Has goro forget a descriptor, without closing it, changing its flags or removing its socket file.
+ * Its waiters get -EBADF. It may then go to a library or another process, or be closed with close.
+ * Returns 0 or -EBADF. */
+GORO_API int goro_release(int fd);
+
 #endif

@@ -2,7 +2,7 @@
  *
  * A TCP read that comes up short has emptied the socket, unless it stopped at the end of the
  * stream, an error or urgent data; each of those is an event that marks the descriptor irregular.
- * Anything that arrives later is an event too. So while `edges` has not moved, a reader may park
+ * Anything that arrives later is an event too. So until the next event, a reader may park
  * without asking the kernel. That pays only if nothing has in fact arrived, so it is done only when
  * a write has followed the short read: the peer has then yet to answer. */
 #include "io/access.h"
@@ -11,6 +11,7 @@
 #include "core/clock.h"
 #include "io/ownership.h"
 #include "os/fd.h"
+#include "poll/audit.h"
 #include "poll/interest.h"
 #include "sched/api/park.h"
 
@@ -35,6 +36,8 @@ static int pin(Access *access)
         return -EBADF;
     if (UNLIKELY(watch->error))
         return watch->error;
+    access->kind = (DescriptorKind)watch->descriptor->kind;
+    access->hint = (FileHint)watch->descriptor->hint;
     watch->edges = watch->descriptor->edges;
     watch->descriptor->pins++;
     access->pinned = true;
@@ -59,9 +62,14 @@ static int await_event(Access *access, int64_t deadline)
     Watch *watch = &access->watch;
     if (UNLIKELY(!is_current(watch)))
         return -EBADF;
+    uint32_t edges = watch->descriptor->edges;
     int result = interest_add(watch->descriptor, watch);
     if (UNLIKELY(result < 0))
         return result;
+    if (UNLIKELY(watch->descriptor->edges != edges)) {
+        interest_remove(watch->descriptor, watch);
+        return 0;
+    }
     begin_wait(access, deadline == NEVER ? 0 : WAIT_CONTESTED);
     descriptor_unlock(watch->descriptor);
     poll_soon(watch->goroutine);
@@ -69,7 +77,20 @@ static int await_event(Access *access, int64_t deadline)
     descriptor_lock(watch->descriptor);
     if (UNLIKELY(watch->next))
         interest_remove(watch->descriptor, watch);
+    /* A file that was closed with close still sends events while a duplicate keeps it open. */
+    if (watch->identity && os_fd_identity(watch->fd) != watch->identity)
+        watch->error = -EBADF;
     return result == -EAGAIN ? 0 : result;
+}
+
+/* When the socket's own timeout ends the call, counting from its first wait. */
+static int64_t timeout_at(Access *access)
+{
+    Descriptor *descriptor = access->watch.descriptor;
+    if (UNLIKELY(descriptor->timed & 1U << access->direction) && access->timeout_at == NEVER)
+        access->timeout_at =
+            clock_deadline(audit_timeout(descriptor, access->watch.fd, access->direction));
+    return access->timeout_at;
 }
 
 static COLD int await_turn(Access *access)
@@ -78,10 +99,8 @@ static COLD int await_turn(Access *access)
     Descriptor *descriptor = watch->descriptor;
     GoroutineList stale = {0};
     /* The turn may be with a call on a file that its owner has closed since. */
-    if (descriptor->kind == DESCRIPTOR_FOREIGN && descriptor->watches.first) {
-        (void)interest_renew(descriptor, watch->fd, 0);
-        descriptor_notify(descriptor, 0, &stale);
-    }
+    if (descriptor->watches.first)
+        interest_review(descriptor, watch->fd, &stale);
     if (stale.head) {
         descriptor_unlock(descriptor);
         wake_all(watch->goroutine, &stale);
@@ -93,9 +112,10 @@ static COLD int await_turn(Access *access)
     }
     WatchQueue *queue = &descriptor->turns[access->direction];
     watch_queue_push(queue, watch);
-    begin_wait(access, 0);
+    int64_t deadline = timeout_at(access);
+    begin_wait(access, deadline == NEVER ? 0 : WAIT_CONTESTED);
     descriptor_unlock(descriptor);
-    int result = wait_park(watch->goroutine, NEVER);
+    int result = wait_park(watch->goroutine, deadline);
     descriptor_lock(descriptor);
     if (watch->next)
         watch_queue_remove(queue, watch);
@@ -117,8 +137,7 @@ static Goroutine *pass_turn(Descriptor *descriptor, Direction direction)
 
 static bool read_would_fail(const Descriptor *descriptor, const Goroutine *self)
 {
-    if (descriptor->drain != DRAIN_ANSWERED || descriptor->drained_at != descriptor->edges ||
-        descriptor->irregular)
+    if (descriptor->drain != DRAIN_ANSWERED || descriptor->irregular)
         return false;
     /* Parking a whole thread costs far more than the read. */
     if ((self->flags & G_THREAD) || machine_is_pinned(self->m))
@@ -138,11 +157,11 @@ static int start(Access *access)
     if (UNLIKELY(result < 0))
         return result;
     descriptor->taken[access->direction] = watch->holds_turn = true;
-    access->kind = (DescriptorKind)descriptor->kind;
     if (access->direction == READING) {
         if (read_would_fail(descriptor, watch->goroutine))
-            result = await_event(access, NEVER);
+            result = await_event(access, timeout_at(access));
     } else if (UNLIKELY(descriptor->write_error)) {
+        interest_verify(descriptor, watch->fd);
         result = -descriptor->write_error;
     }
     return result < 0 ? result : pin(access);
@@ -152,8 +171,8 @@ static void record_findings(const Access *access)
 {
     Descriptor *descriptor = access->watch.descriptor;
     if (access->direction == READING) {
-        descriptor->drain = access->emptied ? DRAIN_EMPTIED : DRAIN_UNKNOWN;
-        descriptor->drained_at = access->watch.edges;
+        bool drained = access->emptied && access->watch.edges == descriptor->edges;
+        descriptor->drain = drained ? DRAIN_EMPTIED : DRAIN_UNKNOWN;
         return;
     }
     descriptor->write_error = (uint8_t)-access->write_error;
@@ -168,6 +187,7 @@ int access_begin(Access *access, int fd, Direction direction)
     *access = (Access){
         .watch = {.goroutine = self, .fd = fd, .events = events},
         .direction = direction,
+        .timeout_at = NEVER,
     };
     int result = cancel_check(self);
     if (UNLIKELY(result < 0) || UNLIKELY((result = descriptor_find(fd)) < 0))
@@ -209,12 +229,16 @@ int access_wait(Access *access)
 {
     if (UNLIKELY(access->shut_down))
         return -ESHUTDOWN;
+    if (UNLIKELY(access->timeout_at != NEVER) && clock_now() >= access->timeout_at)
+        return -EAGAIN;
+    access->has_waited = true;
+    access->doublings = 0;
     Watch *watch = &access->watch;
     descriptor_lock(watch->descriptor);
     bool has_news = watch->edges != watch->descriptor->edges ||
                     (UNLIKELY(watch->descriptor->irregular) && notice_shutdown(access));
     unpin(access);
-    int result = has_news ? 0 : await_event(access, NEVER);
+    int result = has_news ? 0 : await_event(access, timeout_at(access));
     if (LIKELY(result == 0))
         result = pin(access);
     descriptor_unlock(watch->descriptor);
@@ -252,18 +276,29 @@ int access_continue(Access *access)
     return result;
 }
 
-void access_disown(Access *access)
+void access_verify(Access *access)
 {
-    if (access->kind == DESCRIPTOR_FOREIGN)
+    Descriptor *descriptor = access->watch.descriptor;
+    descriptor_lock(descriptor);
+    if (is_current(&access->watch)) {
+        interest_verify(descriptor, access->watch.fd);
+        access->kind = (DescriptorKind)descriptor->kind;
+    }
+    descriptor_unlock(descriptor);
+}
+
+void access_set_hint(Access *access, FileHint hint)
+{
+    if (access->hint == hint)
         return;
-    access->kind = DESCRIPTOR_FOREIGN;
+    access->hint = hint;
     descriptor_lock(access->watch.descriptor);
     if (is_current(&access->watch))
-        access->watch.descriptor->kind = DESCRIPTOR_FOREIGN;
+        access->watch.descriptor->hint = (uint8_t)hint;
     descriptor_unlock(access->watch.descriptor);
 }
 
-int access_step_out(Access *access)
+int access_step_out_lightly(Access *access)
 {
     Descriptor *descriptor = access->watch.descriptor;
     descriptor_lock(descriptor);
@@ -273,14 +308,36 @@ int access_step_out(Access *access)
     descriptor_unlock(descriptor);
     if (!current)
         return -EBADF;
+    access->outing = OUTING_LIGHT;
     runtime_leave(access->watch.goroutine);
-    goro_block_begin();
     return 0;
+}
+
+int access_step_out(Access *access)
+{
+    int result = access_step_out_lightly(access);
+    if (result == 0) {
+        access->outing = OUTING_MARKED;
+        goro_block_begin();
+    }
+    return result;
+}
+
+int access_step_out_briefly(Access *access)
+{
+    int result = access_step_out(access);
+    if (result == 0) {
+        access->outing = OUTING_BRIEF;
+        access->brief = os_brief_call_begin(ACCESS_PATIENCE);
+    }
+    return result;
 }
 
 void access_step_in(Access *access)
 {
-    (void)descriptor_let_go(access->watch.fd, true);
-    goro_block_end();
-    (void)runtime_enter();
+    if (access->outing == OUTING_BRIEF)
+        os_brief_call_end(access->brief);
+    if (access->outing != OUTING_LIGHT)
+        goro_block_end();
+    descriptor_end_hold(runtime_enter(), access->watch.fd);
 }

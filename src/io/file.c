@@ -1,6 +1,12 @@
-/* A blocking descriptor shares its flags with other processes, so they cannot be changed. A pipe
- * takes RWF_NOWAIT instead. Anything else is asked whether it is ready, and then given no more than
- * it can take. Somebody else may get in between, so that call is made outside the runtime. */
+/* A blocking descriptor shares its flags with other processes, so they cannot be changed, and a
+ * non-blocking one may be made blocking by any of them. So every call is made outside the runtime.
+ *
+ * The quick way is one call with RWF_NOWAIT, for pipes and cached files. It is taken where it
+ * worked last time. The number may mean another file by now, so any answer that would depend on the
+ * file's type goes on to the careful way.
+ *
+ * The careful way asks for the type. Storage gets a blocking call. Anything else is asked whether
+ * it is ready, and then gets a brief call, since somebody else may get in between. */
 #include "io/file.h"
 
 #include "os/fd.h"
@@ -9,92 +15,216 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <unistd.h>
 
 enum {
-    TERMINAL_ROOM = 128 /* what a terminal that is ready takes without blocking, as a rule */
+    /* A device may be "ready" and still take its time, so each interruption doubles the patience.
+     */
+    MOST_DOUBLINGS = 12
 };
 
-static size_t at_most(size_t size, size_t limit)
-{
-    return size < limit ? size : limit;
-}
+/* gVisor takes any flags on a pipe, and ignores them. So RWF_NOWAIT is used only once the kernel
+ * has refused a flag that does not exist, in a call that could do no harm if it did not. */
+typedef enum FlagCheck {
+    FLAGS_UNTRIED,
+    FLAGS_HEEDED,
+    FLAGS_IGNORED,
+} FlagCheck;
 
-/* Returns the descriptor's flags if a call may go ahead, -EAGAIN if it would block, or -EBADF. */
-static int admit(const Access *access)
-{
-    int flags = os_fd_flags(access->watch.fd);
-    if (flags < 0 || (flags & O_ACCMODE) == (access->direction == READING ? O_WRONLY : O_RDONLY))
-        return -EBADF;
-    if (flags & O_NONBLOCK)
-        return flags;
-    return os_fd_ready(access->watch.fd, access->watch.events) ? flags : -EAGAIN;
-}
+/* None of these orders anything, and any writer's value will do. */
+static _Atomic FlagCheck pipe_flags[DIRECTION_COUNT];
+static _Atomic FlagCheck storage_flags;
+static _Atomic bool lacks_nosignal;
 
-ssize_t file_read(Access *access, void *buffer, size_t size)
+typedef struct Attempt {
+    Access *access;
+    const struct iovec *parts;
+    int count;
+    size_t size;
+} Attempt;
+
+static ssize_t call(const Attempt *attempt, int flags)
 {
-    int fd = access->watch.fd;
-    int type = os_fd_type(fd);
-    if (type < 0)
-        return type;
-    ssize_t result = type == FILE_PIPE ? os_fd_try_read(fd, buffer, size) : -EOPNOTSUPP;
-    if (result != -EOPNOTSUPP)
-        return result;
-    if (type != FILE_STORAGE && (result = admit(access)) < 0)
-        return result;
-    if ((result = access_step_out(access)) < 0)
-        return result;
-    result = os_fd_read(fd, buffer, size);
-    access_step_in(access);
-    return result;
+    int fd = attempt->access->watch.fd;
+    return attempt->access->direction == READING
+               ? os_fd_read(fd, attempt->parts, attempt->count, flags)
+               : os_fd_write(fd, attempt->parts, attempt->count, flags);
 }
 
 /* As in Go, a broken pipe ends the program only if it is its standard output or error. */
-static ssize_t write_pipe(ssize_t (*call)(int, const void *, size_t), int fd, const void *buffer,
-                          size_t size)
+static bool must_hide_sigpipe(const Access *access)
 {
-    if (fd == STDOUT_FILENO || fd == STDERR_FILENO)
-        return call(fd, buffer, size);
-    SigpipeGuard guard = os_sigpipe_hold();
-    ssize_t result = call(fd, buffer, size);
-    os_sigpipe_release(guard, result == -EPIPE);
-    return result;
+    return access->direction == WRITING && access->watch.fd != STDOUT_FILENO &&
+           access->watch.fd != STDERR_FILENO;
 }
 
-static ssize_t write_blocking_device(int fd, FileType type, const void *buffer, size_t size)
+static ssize_t call_without_waiting(const Attempt *attempt)
 {
-    int twin = type == FILE_PTY ? os_fd_reopen_for_writing(fd) : -1;
-    if (twin < 0)
-        return os_fd_write(fd, buffer, os_fd_is_terminal(fd) ? at_most(size, TERMINAL_ROOM) : size);
-    ssize_t result = os_fd_write(twin, buffer, size);
-    (void)os_fd_close(twin);
-    return result;
-}
-
-ssize_t file_write(Access *access, const void *buffer, size_t size)
-{
-    int fd = access->watch.fd;
-    int type = os_fd_type(fd);
-    if (type < 0)
-        return type;
-    ssize_t result = type == FILE_PIPE
-                         ? write_pipe(os_fd_try_write, fd, buffer, at_most(size, ACCESS_CHUNK))
-                         : -EOPNOTSUPP;
+    if (!must_hide_sigpipe(attempt->access))
+        return call(attempt, TRANSFER_NOWAIT);
+    bool try_flag = !LOAD_RELAXED(&lacks_nosignal);
+    ssize_t result = try_flag ? call(attempt, TRANSFER_NOWAIT | TRANSFER_NOSIGNAL) : -EOPNOTSUPP;
     if (result != -EOPNOTSUPP)
         return result;
-    int flags = type == FILE_STORAGE ? 0 : admit(access);
-    if (flags < 0)
-        return flags;
-    if ((result = access_step_out(access)) < 0)
+    SigpipeGuard guard = os_sigpipe_hold();
+    result = call(attempt, TRANSFER_NOWAIT);
+    os_sigpipe_release(guard, result == -EPIPE);
+    if (try_flag && (result > 0 || result == -EAGAIN))
+        STORE_RELAXED(&lacks_nosignal, true);
+    return result;
+}
+
+static ssize_t try_nowait(const Attempt *attempt)
+{
+    ssize_t result = access_step_out_lightly(attempt->access);
+    if (result < 0)
         return result;
+    result = call_without_waiting(attempt);
+    access_step_in(attempt->access);
+    return result;
+}
+
+/* With `check` not NULL, the call also finds out whether the kernel heeds flags. */
+static ssize_t call_and_check(const Attempt *attempt, _Atomic FlagCheck *check)
+{
+    if (!check || LOAD_RELAXED(check) != FLAGS_UNTRIED || attempt->size == 0)
+        return call(attempt, 0);
+    ssize_t result = call(attempt, TRANSFER_UNKNOWN);
+    if (result == -EOPNOTSUPP) {
+        STORE_RELAXED(check, FLAGS_HEEDED);
+        return call(attempt, 0);
+    }
+    if (result == -EPERM) /* a sandbox that lacks the call */
+        result = call(attempt, 0);
+    if (result > 0)
+        STORE_RELAXED(check, FLAGS_IGNORED);
+    return result;
+}
+
+static ssize_t use_storage(const Attempt *attempt)
+{
+    ssize_t result = access_step_out(attempt->access);
+    if (result < 0)
+        return result;
+    result = call_and_check(attempt, attempt->access->direction == READING ? &storage_flags : NULL);
+    access_step_in(attempt->access);
+    return result;
+}
+
+static ssize_t use_when_ready(Attempt attempt, FileType type)
+{
+    Access *access = attempt.access;
+    int flags = os_fd_flags(access->watch.fd);
+    if (flags < 0 || (flags & O_ACCMODE) == (access->direction == READING ? O_WRONLY : O_RDONLY))
+        return -EBADF;
     bool blocks = !(flags & O_NONBLOCK);
-    if (type == FILE_PIPE)
-        result = write_pipe(os_fd_write, fd, buffer, blocks ? at_most(size, PIPE_BUF) : size);
-    else if (type != FILE_STORAGE && blocks)
-        result = write_blocking_device(fd, (FileType)type, buffer, size);
-    else
-        result = os_fd_write(fd, buffer, size);
+    bool ready = os_fd_ready(access->watch.fd, access->watch.events) != 0;
+    /* A FIFO that has never had a writer is not ready, and yet reads as ended. */
+    if (!ready && (blocks || type != FILE_PIPE || access->direction == WRITING))
+        return -EAGAIN;
+
+    /* A pipe that is ready has room for this much. */
+    struct iovec first = attempt.parts[0];
+    if (blocks && type == FILE_PIPE && access->direction == WRITING && first.iov_len > PIPE_BUF) {
+        first.iov_len = PIPE_BUF;
+        attempt = (Attempt){access, &first, 1, PIPE_BUF};
+    }
+    ssize_t result = blocks ? access_step_out(access) : access_step_out_lightly(access);
+    if (result < 0)
+        return result;
+    bool guarded = type == FILE_PIPE && must_hide_sigpipe(access);
+    SigpipeGuard guard = guarded ? os_sigpipe_hold() : (SigpipeGuard){0};
+    BriefCall brief = blocks || !ready ? os_brief_call_begin(ACCESS_PATIENCE << access->doublings)
+                                       : (BriefCall){.timer = -1};
+    result = call_and_check(&attempt, type == FILE_PIPE ? &pipe_flags[access->direction] : NULL);
+    os_brief_call_end(brief);
+    if (guarded)
+        os_sigpipe_release(guard, result < (ssize_t)attempt.size);
     access_step_in(access);
+    if (result == -EINTR && access->doublings < MOST_DOUBLINGS)
+        access->doublings++;
+    return result;
+}
+
+static bool is_refusal(ssize_t result)
+{
+    return result == -EOPNOTSUPP || result == -EINVAL || result == -EPERM;
+}
+
+static bool is_heeded(_Atomic FlagCheck *check)
+{
+    return LOAD_RELAXED(check) == FLAGS_HEEDED;
+}
+
+/* `refused` says that the file has just turned RWF_NOWAIT down. */
+static ssize_t use_carefully(const Attempt *attempt, bool refused)
+{
+    Access *access = attempt->access;
+    int type = os_fd_type(access->watch.fd);
+    if (type < 0)
+        return type;
+    if (type == FILE_SOCKET) {
+        access_set_hint(access, HINT_SOCKET);
+        return -EINTR;
+    }
+    if (type == FILE_STORAGE) {
+        bool quick = !refused && is_heeded(&storage_flags);
+        access_set_hint(access, quick ? HINT_STORAGE : HINT_OTHER);
+        return use_storage(attempt);
+    }
+    if (type == FILE_PIPE && !refused && attempt->size &&
+        is_heeded(&pipe_flags[access->direction])) {
+        ssize_t result = try_nowait(attempt);
+        if (!is_refusal(result)) {
+            access_set_hint(access, HINT_PIPE);
+            return result;
+        }
+    }
+    access_set_hint(access, HINT_OTHER);
+    return use_when_ready(*attempt, (FileType)type);
+}
+
+/* RWF_NOWAIT stops a read of storage where the cache ends, and a program may take a short count for
+ * the end of the file. */
+static ssize_t read_rest(const Attempt *attempt, size_t done)
+{
+    size_t start = 0;
+    for (int i = 0; i < attempt->count; start += attempt->parts[i++].iov_len) {
+        const struct iovec *part = &attempt->parts[i];
+        if (done >= start + part->iov_len)
+            continue;
+        struct iovec rest = {(char *)part->iov_base + (done - start),
+                             part->iov_len - (done - start)};
+        ssize_t count = use_storage(&(Attempt){attempt->access, &rest, 1, rest.iov_len});
+        if (count < 0)
+            return done ? (ssize_t)done : count;
+        done += (size_t)count;
+        if ((size_t)count < rest.iov_len)
+            break;
+    }
+    return (ssize_t)done;
+}
+
+ssize_t file_transfer(Access *access, const struct iovec *parts, int count)
+{
+    Attempt attempt = {access, parts, count, parts_size(parts, count)};
+    int fd = access->watch.fd;
+    bool reads = access->direction == READING;
+    bool as_pipe = access->hint == HINT_PIPE && is_heeded(&pipe_flags[access->direction]);
+    if (attempt.size == 0 || !(as_pipe || (reads && access->hint == HINT_STORAGE)))
+        return use_carefully(&attempt, false);
+
+    ssize_t result = try_nowait(&attempt);
+    if (LIKELY(result == (ssize_t)attempt.size))
+        return result;
+    if (result >= 0) {
+        bool stops_at_cache = reads && os_fd_seeks(fd) && os_fd_type(fd) == FILE_STORAGE;
+        return stops_at_cache ? read_rest(&attempt, (size_t)result) : result;
+    }
+    /* Waiting for storage returns at once: epoll refuses it, or says that it is ready. */
+    if (result == -EAGAIN && as_pipe && (!access->has_waited || !os_fd_seeks(fd)))
+        return result;
+    if (result == -EAGAIN || is_refusal(result))
+        return use_carefully(&attempt, result != -EAGAIN);
     return result;
 }

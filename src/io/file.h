@@ -1,11 +1,16 @@
-/* One attempt to read or write what is not a socket, leaving its flags alone. Both need the
- * descriptor pinned, and may leave it unpinned. They give -EAGAIN if the caller should wait, and
- * -EINTR if it should try again. */
+/* transfer_read and transfer_write for what is not a socket. Its flags are left alone. */
 #pragma once
 
 #include "io/access.h"
 
-#include <sys/types.h>
+#include <sys/uio.h>
 
-ssize_t file_read(Access *access, void *buffer, size_t size);
-ssize_t file_write(Access *access, const void *buffer, size_t size);
+ssize_t file_transfer(Access *access, const struct iovec *parts, int count);
+
+static inline size_t parts_size(const struct iovec *parts, int count)
+{
+    size_t size = 0;
+    for (int i = 0; i < count; i++)
+        size += parts[i].iov_len;
+    return size;
+}

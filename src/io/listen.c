@@ -71,17 +71,18 @@ int goro_listen(const char *network, const char *address)
     return listen_at(parsed, local, address[0] == '@' ? NULL : address);
 }
 
-/* Another process may take the connection first, so a blocking accept is made outside the runtime.
- */
-static int accept_foreign(Access *access)
+/* accept has no flag that keeps it from blocking. The listener may be a blocking one, even if goro
+ * made it: a child shares its flags. And another process may take the connection first. */
+static int try_accept(Access *access)
 {
     int fd = access->watch.fd;
-    int listens = os_socket_get(fd, SOL_SOCKET, SO_ACCEPTCONN);
-    if (listens <= 0)
-        return listens < 0 ? listens : -EINVAL;
+    /* Asking first is cheaper than an accept that fails, which takes the lowest free number too. */
+    if (!os_fd_ready(fd, POLLIN) &&
+        (access->has_waited || os_socket_get(fd, SOL_SOCKET, SO_ACCEPTCONN) > 0))
+        return -EAGAIN;
     if (os_fd_flags(fd) & O_NONBLOCK)
         return os_socket_accept(fd);
-    int result = os_fd_ready(fd, POLLIN) ? access_step_out(access) : -EAGAIN;
+    int result = access_step_out_briefly(access);
     if (result < 0)
         return result;
     result = os_socket_accept(fd);
@@ -96,12 +97,9 @@ static bool is_exhaustion(int result)
 
 static int accept_next(Access *access)
 {
-    int fd = access->watch.fd;
     for (bool paused = false;;) {
-        int result =
-            access->kind == DESCRIPTOR_FOREIGN ? accept_foreign(access) : os_socket_accept(fd);
-        /* The kernel looks for a free descriptor before it looks for a connection. */
-        if (result == -EAGAIN || (is_exhaustion(result) && !os_fd_ready(fd, POLLIN))) {
+        int result = try_accept(access);
+        if (result == -EAGAIN) {
             result = access_wait(access);
         } else if (is_exhaustion(result) && !paused) {
             paused = true;
@@ -116,21 +114,31 @@ static int accept_next(Access *access)
     }
 }
 
+/* DESCRIPTOR_FOREIGN unless goro made the listener. */
+static DescriptorKind kind_of_connections(Access *access)
+{
+    access_verify(access);
+    Descriptor *descriptor = access->watch.descriptor;
+    descriptor_lock(descriptor);
+    bool untuned = descriptor->untuned;
+    descriptor_unlock(descriptor);
+    return untuned ? DESCRIPTOR_FOREIGN : access->kind;
+}
+
 int goro_accept(int fd)
 {
     Access access;
     int connection = access_begin(&access, fd, READING);
     if (connection == 0)
         connection = accept_next(&access);
+    DescriptorKind kind = connection >= 0 ? kind_of_connections(&access) : DESCRIPTOR_FOREIGN;
     access_end(&access);
     if (connection < 0)
         return connection;
     if (is_sanitized())
         sanitizer_received(connection);
-    DescriptorKind kind = access.kind;
     if (kind == DESCRIPTOR_FOREIGN) {
-        kind = socket_kind(os_socket_get(connection, SOL_SOCKET, SO_DOMAIN),
-                           os_socket_get(connection, SOL_SOCKET, SO_TYPE));
+        kind = socket_kind_of(connection);
         if (kind == DESCRIPTOR_TCP)
             socket_tune_tcp(connection);
     }

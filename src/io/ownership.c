@@ -4,6 +4,7 @@
 #include "io/ownership.h"
 
 #include "core/sanitizer/sanitizer.h"
+#include "io/socket.h"
 #include "os/fd.h"
 #include "os/socket.h"
 #include "poll/interest.h"
@@ -14,7 +15,16 @@
 
 #include <sys/un.h>
 
-int descriptor_adopt(int fd, DescriptorKind kind, uint64_t socket_file)
+/* Under the lock. */
+static void make_own(Descriptor *descriptor, DescriptorKind kind, uint32_t identity)
+{
+    descriptor->kind = (uint8_t)kind;
+    descriptor->identity = identity;
+    descriptor->hint = kind == DESCRIPTOR_FILE ? HINT_OTHER : HINT_SOCKET;
+    descriptor->timed = kind == DESCRIPTOR_FILE ? 0 : 1U << READING | 1U << WRITING;
+}
+
+int descriptor_adopt(int fd, DescriptorKind kind, uint32_t socket_file)
 {
     Goroutine *self = runtime_enter();
     /* Now, since a server may have no descriptor to spare by the time that it first waits. */
@@ -27,11 +37,12 @@ int descriptor_adopt(int fd, DescriptorKind kind, uint64_t socket_file)
         return result;
     }
     GoroutineList stale = {0};
+    uint32_t identity = os_fd_identity(fd);
     Descriptor *descriptor = descriptor_at(fd);
     descriptor_lock(descriptor);
     descriptor_retire(descriptor, &stale);
     descriptor->closing = CLOSING_NOT; /* the kernel has given the number out again */
-    descriptor->kind = (uint8_t)kind;
+    make_own(descriptor, kind, identity);
     descriptor->socket_file = socket_file;
     descriptor_unlock(descriptor);
     if (UNLIKELY(stale.head))
@@ -40,7 +51,48 @@ int descriptor_adopt(int fd, DescriptorKind kind, uint64_t socket_file)
     return fd;
 }
 
-int descriptor_let_go(int fd, bool may_block)
+/* Inside the runtime. */
+static int adopt_found(Goroutine *self, int fd, DescriptorKind kind)
+{
+    Descriptor *descriptor = descriptor_at(fd);
+    GoroutineList woken = {0};
+    descriptor_lock_settled(descriptor, fd);
+    int result = -EBADF;
+    if (!descriptor->closing) {
+        interest_review(descriptor, fd, &woken);
+        result = descriptor->kind == DESCRIPTOR_FOREIGN ? interest_try(descriptor, fd) : 0;
+    }
+    if (result == 0)
+        result = os_fd_set_nonblocking(fd);
+    if (result == 0 && descriptor->kind == DESCRIPTOR_FOREIGN) {
+        descriptor_forget(descriptor);
+        make_own(descriptor, kind, os_fd_identity(fd));
+        descriptor->untuned = true;
+        descriptor_notify(descriptor, POLLHUP, &woken); /* they wait again, in the new way */
+    }
+    descriptor_unlock(descriptor);
+    wake_all(self, &woken);
+    return result;
+}
+
+int goro_adopt(int fd)
+{
+    int type = os_fd_type(fd);
+    if (type < 0 || type == FILE_STORAGE)
+        return type < 0 ? type : -EPERM;
+    DescriptorKind kind = type == FILE_SOCKET ? socket_kind_of(fd) : DESCRIPTOR_FILE;
+    Goroutine *self = runtime_enter();
+    int result = descriptor_find(fd);
+    if (result == 0)
+        result = adopt_found(self, fd, kind);
+    runtime_leave(self);
+    return result;
+}
+
+/* Ends a hold. The last one after goro_close closes the descriptor, and returns what close does;
+ * the others return 0. It is called inside the runtime, or after goro_block_begin if closing may
+ * block: in both places nothing stops the thread while it has the lock. */
+static int let_go(int fd, bool may_block)
 {
     Descriptor *descriptor = descriptor_at(fd);
     descriptor_lock(descriptor);
@@ -62,8 +114,64 @@ int descriptor_let_go(int fd, bool may_block)
     return result;
 }
 
+void descriptor_end_hold(Goroutine *self, int fd)
+{
+    Descriptor *descriptor = descriptor_at(fd);
+    descriptor_lock(descriptor);
+    bool may_close = descriptor->closing == CLOSING_DEFERRED;
+    descriptor->holds -= !may_close;
+    descriptor_unlock(descriptor);
+    if (LIKELY(!may_close))
+        return;
+    runtime_leave(self);
+    goro_block_begin();
+    (void)let_go(fd, true);
+    goro_block_end();
+    (void)runtime_enter();
+}
+
+/* Called with the lock, which it releases. Ends the generation, wakes the waiters, and sees out the
+ * system calls that are under way inside the runtime. */
+static void dismiss_users(Goroutine *self, Descriptor *descriptor)
+{
+    GoroutineList woken = {0};
+    descriptor_retire(descriptor, &woken);
+    for (unsigned round = 0; descriptor->pins;) {
+        descriptor_unlock(descriptor);
+        back_off(&round);
+        descriptor_lock(descriptor);
+    }
+    descriptor_unlock(descriptor);
+    if (woken.head)
+        wake_all(self, &woken);
+}
+
+/* Inside the runtime. */
+static int release_found(Goroutine *self, int fd)
+{
+    Descriptor *descriptor = descriptor_at(fd);
+    descriptor_lock_settled(descriptor, fd);
+    if (descriptor->closing || os_fd_flags(fd) < 0) {
+        descriptor_unlock(descriptor);
+        return -EBADF;
+    }
+    interest_drop(descriptor, fd);
+    dismiss_users(self, descriptor);
+    return 0;
+}
+
+int goro_release(int fd)
+{
+    Goroutine *self = runtime_enter();
+    int result = descriptor_find(fd);
+    if (result == 0)
+        result = release_found(self, fd);
+    runtime_leave(self);
+    return result == -ENOMEM ? 0 : result; /* with no record, there is nothing to forget */
+}
+
 /* Unless another file has taken its path. */
-static void remove_socket_file(int fd, uint64_t identity)
+static void remove_socket_file(int fd, uint32_t identity)
 {
     struct sockaddr_un address = {0};
     socklen_t size = sizeof address - 1;
@@ -83,22 +191,13 @@ static int close_found(Goroutine *self, int fd)
         return -EBADF;
     }
     bool foreign = descriptor->kind == DESCRIPTOR_FOREIGN;
-    uint64_t socket_file = descriptor->socket_file;
-    GoroutineList woken = {0};
-    descriptor_retire(descriptor, &woken);
+    uint32_t socket_file = descriptor->socket_file;
     descriptor->closing = CLOSING_DEFERRED;
     descriptor->holds++;
-    for (unsigned round = 0; descriptor->pins;) {
-        descriptor_unlock(descriptor);
-        back_off(&round);
-        descriptor_lock(descriptor);
-    }
-    descriptor_unlock(descriptor);
-    if (woken.head)
-        wake_all(self, &woken);
+    dismiss_users(self, descriptor);
 
-    if (!foreign && !socket_file && !os_socket_lingers(fd)) {
-        int result = descriptor_let_go(fd, false);
+    if (!foreign && !socket_file && os_socket_closes_at_once(fd)) {
+        int result = let_go(fd, false);
         runtime_leave(self);
         return result;
     }
@@ -106,7 +205,7 @@ static int close_found(Goroutine *self, int fd)
     goro_block_begin();
     if (socket_file)
         remove_socket_file(fd, socket_file);
-    int result = descriptor_let_go(fd, true);
+    int result = let_go(fd, true);
     goro_block_end();
     return result;
 }

@@ -16,6 +16,16 @@ DescriptorKind socket_kind(int family, int type)
     return family == AF_INET || family == AF_INET6 ? DESCRIPTOR_TCP : DESCRIPTOR_STREAM;
 }
 
+DescriptorKind socket_kind_of(int fd)
+{
+    if (os_socket_get(fd, SOL_SOCKET, SO_TYPE) != SOCK_STREAM)
+        return DESCRIPTOR_MESSAGES;
+    int family = os_socket_get(fd, SOL_SOCKET, SO_DOMAIN);
+    bool tcp = socket_kind(family, SOCK_STREAM) == DESCRIPTOR_TCP &&
+               os_socket_get(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP;
+    return tcp ? DESCRIPTOR_TCP : DESCRIPTOR_STREAM;
+}
+
 void socket_tune_tcp(int fd)
 {
     (void)os_socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1);

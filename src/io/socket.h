@@ -4,6 +4,7 @@
 #include "poll/descriptor.h"
 
 DescriptorKind socket_kind(int family, int type);
+DescriptorKind socket_kind_of(int fd);
 
 /* Gives a TCP socket goro's options, as far as it takes them. A listener's connections inherit
  * them. */

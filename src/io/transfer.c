@@ -1,8 +1,9 @@
-/* Reading, writing and waiting. Every descriptor is first tried as a socket, since those calls take
+/* Reading, writing and waiting. A descriptor is first tried as a socket, since those calls take
  * flags that make them neither block nor raise SIGPIPE. */
+#include "io/transfer.h"
+
 #include "core/cancel.h"
 #include "core/sanitizer/sanitizer.h"
-#include "io/access.h"
 #include "io/address.h"
 #include "io/file.h"
 #include "os/fd.h"
@@ -23,29 +24,33 @@ static size_t chunk_of(const Access *access, size_t size)
         return size;
     bool stream = access->kind == DESCRIPTOR_FOREIGN
                       ? os_socket_get(access->watch.fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM
-                      : access->kind != DESCRIPTOR_MESSAGES;
+                      : access->kind == DESCRIPTOR_TCP || access->kind == DESCRIPTOR_STREAM;
     return stream ? ACCESS_CHUNK : size;
 }
 
-static ssize_t read_once(Access *access, void *buffer, size_t size)
+ssize_t transfer_read(Access *access, const struct iovec *parts, int count)
 {
-    size_t wanted = chunk_of(access, size);
-    ssize_t count = os_socket_receive(access->watch.fd, buffer, wanted, NULL, NULL);
-    if (UNLIKELY(count == -ENOTSOCK)) {
-        access_disown(access);
-        return file_read(access, buffer, size);
+    if (LIKELY(access->hint == HINT_SOCKET)) {
+        ssize_t result = os_socket_read(access->watch.fd, parts, count);
+        if (LIKELY(result != -ENOTSOCK)) {
+            access->emptied = access->kind == DESCRIPTOR_TCP && result > 0 &&
+                              (size_t)result < parts_size(parts, count);
+            return result;
+        }
+        access_verify(access);
     }
-    access->emptied = access->kind == DESCRIPTOR_TCP && count > 0 && (size_t)count < wanted;
-    return count;
+    return file_transfer(access, parts, count);
 }
 
-static ssize_t write_once(Access *access, const void *buffer, size_t size)
+ssize_t transfer_write(Access *access, const struct iovec *parts, int count)
 {
-    ssize_t count = os_socket_send(access->watch.fd, buffer, chunk_of(access, size), NULL, 0);
-    if (LIKELY(count != -ENOTSOCK))
-        return count;
-    access_disown(access);
-    return file_write(access, buffer, size);
+    if (LIKELY(access->hint == HINT_SOCKET)) {
+        ssize_t result = os_socket_write(access->watch.fd, parts, count);
+        if (LIKELY(result != -ENOTSOCK))
+            return result;
+        access_verify(access);
+    }
+    return file_transfer(access, parts, count);
 }
 
 static COLD int read_nothing(int fd)
@@ -77,7 +82,7 @@ ssize_t goro_read(int fd, void *buf, size_t n)
     Access access;
     ssize_t result = access_begin(&access, fd, READING);
     while (result == 0) {
-        result = read_once(&access, buf, n);
+        result = transfer_read(&access, &(struct iovec){buf, chunk_of(&access, n)}, 1);
         if (result != -EAGAIN && result != -EINTR)
             break;
         result = result == -EAGAIN ? access_wait(&access) : access_continue(&access);
@@ -100,7 +105,8 @@ ssize_t goro_write(int fd, const void *buf, size_t n)
     size_t done = 0;
     int result = access_begin(&access, fd, WRITING);
     while (result == 0) {
-        ssize_t count = write_once(&access, done ? (const char *)buf + done : buf, n - done);
+        struct iovec rest = {(void *)((uintptr_t)buf + done), chunk_of(&access, n - done)};
+        ssize_t count = transfer_write(&access, &rest, 1);
         if (count >= 0 && (done += (size_t)count) == n)
             break;
         if (count > 0 || count == -EINTR) {
@@ -110,7 +116,7 @@ ssize_t goro_write(int fd, const void *buf, size_t n)
         } else {
             result = count ? (int)count : -EIO;
             /* A socket reports its error only once. */
-            if (done > 0 && access.kind != DESCRIPTOR_FOREIGN)
+            if (done > 0 && access.kind != DESCRIPTOR_FOREIGN && access.kind != DESCRIPTOR_FILE)
                 access.write_error = result;
         }
     }

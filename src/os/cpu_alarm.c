@@ -1,22 +1,15 @@
 #include "os/cpu_alarm.h"
 
-#include "os/kernel_file.h"
+#include "os/private_table.h"
+#include "os/sandbox.h"
 #include "os/syscall.h"
+#include "os/timer_event.h"
 #include "os/timespec.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-
-/* The kernel's struct sigevent, whose thread field each libc names differently. */
-typedef struct TimerEvent {
-    uint64_t value;
-    int signal;
-    int notify;
-    int tid;
-    int padding[11];
-} TimerEvent;
 
 int cpu_timer_create(int tid)
 {
@@ -68,43 +61,42 @@ enum {
     PERF_OPEN_CLOEXEC = 1 << 3,
 
     PERF_ALARMS_MAX = 1024,
-    PERF_SHARE_OF_LIMIT = 16,
+    SPARE_NUMBERS = 8, /* under a low RLIMIT_NOFILE, left for reading /proc */
 };
 
 #define PERF_DISABLE _IO('$', 1)
 #define PERF_REFRESH _IO('$', 2)
-#define PERF_GET_ID _IOR('$', 7, uint64_t *)
 #define PERF_PERIOD (50 * MICROSECOND)
 
-/* 0 once alarms are known to work. Neither of these orders anything. */
-static _Atomic int perf_error = -EAGAIN;
-static _Atomic unsigned perf_open_count;
+/* Neither of these orders anything. */
+static _Atomic int perf_error = -EAGAIN; /* 0 once alarms are known to work */
+static _Atomic bool perf_full;           /* none has been deleted since there was no room for one */
 
-/* Set while an alarm is being armed, by its descriptor. */
-static _Atomic bool perf_arming[PERF_ALARMS_MAX];
+/* A bit for each alarm that waits to be armed. private_table_post orders them. */
+static _Atomic uint64_t perf_unarmed[PERF_ALARMS_MAX / 64];
 
-static bool perf_take_share(void)
+typedef struct OpenJob {
+    PrivateJob job;
+    int tid;
+} OpenJob;
+
+static int perf_deliver_to(int alarm, int tid)
 {
-    struct rlimit limit = {0};
-    os_syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-    unsigned count = LOAD_RELAXED(&perf_open_count);
-    do {
-        if (count >= PERF_ALARMS_MAX || count >= limit.rlim_cur / PERF_SHARE_OF_LIMIT)
-            return false;
-    } while (!atomic_compare_exchange_weak_explicit(&perf_open_count, &count, count + 1,
-                                                    memory_order_relaxed, memory_order_relaxed));
-    return true;
+    struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = tid};
+    long error = os_syscall(SYS_fcntl, alarm, F_SETOWN_EX, &owner);
+    if (!error)
+        error = os_syscall(SYS_fcntl, alarm, F_SETSIG, SIGURG);
+    if (!error)
+        error = os_syscall(SYS_fcntl, alarm, F_SETFL, O_ASYNC);
+    return (int)error;
 }
 
-static void perf_return_share(void)
+static long perf_open(PrivateJob *job)
 {
-    atomic_fetch_sub_explicit(&perf_open_count, 1, memory_order_relaxed);
-}
-
-static int perf_open(int tid)
-{
-    if (!perf_take_share())
-        return -EMFILE;
+    /* A filter may come at any time. */
+    if (os_calls_are_filtered())
+        return -EPERM;
+    int tid = CONTAINER_OF(job, OpenJob, job)->tid;
     PerfEvent event = {
         .type = PERF_SOFTWARE,
         .size = sizeof event,
@@ -112,11 +104,16 @@ static int perf_open(int tid)
         .sample_period = PERF_PERIOD,
         .flags = PERF_DISABLED | PERF_EXCLUDE_KERNEL | PERF_EXCLUDE_HYPERVISOR,
     };
-    int fd = (int)os_syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_OPEN_CLOEXEC);
-    fd = descriptor_leave_stdio(fd);
-    if (fd < 0)
-        perf_return_share();
-    return fd;
+    long alarm = os_syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_OPEN_CLOEXEC);
+    if (alarm < 0 || tid == 0)
+        return alarm;
+    struct rlimit limit = {0};
+    os_syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    bool fits = alarm < PERF_ALARMS_MAX && (rlim_t)alarm + SPARE_NUMBERS < limit.rlim_cur;
+    int error = fits ? perf_deliver_to((int)alarm, tid) : -EMFILE;
+    if (error)
+        os_syscall(SYS_close, alarm);
+    return error ? error : alarm;
 }
 
 void perf_alarm_setup(void)
@@ -124,9 +121,18 @@ void perf_alarm_setup(void)
     if (LOAD_RELAXED(&perf_error) == 0)
         return;
     /* The kernel patches its scheduler for the first event, and back a second after the last is
-     * closed. This one is never armed or closed, so that no later one waits for that. */
-    int fd = perf_open(0);
-    STORE_RELAXED(&perf_error, fd < 0 ? fd : 0);
+     * closed. This one is never armed or closed, so that no later one waits for that. The wait is
+     * milliseconds, too long for kernel_table's thread, so another makes it and has one open until
+     * kernel_table has its own. */
+    static PrivateTable first;
+    OpenJob open = {.job.run = perf_open};
+    long result = os_calls_are_filtered() ? -EPERM : private_table_start(&first, "goro-files");
+    if (result == 0)
+        result = private_table_run(&first, &open.job);
+    if (result >= 0)
+        result = private_table_run(&kernel_table, &open.job);
+    private_table_stop(&first);
+    STORE_RELAXED(&perf_error, result >= 0 ? 0 : -ENOSYS);
 }
 
 int perf_alarm_create(int tid)
@@ -134,46 +140,46 @@ int perf_alarm_create(int tid)
     int error = LOAD_RELAXED(&perf_error);
     if (error)
         return error;
-    int alarm = perf_open(tid);
-    if (alarm < 0)
-        return alarm;
-    struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = tid};
-    error = (int)os_syscall(SYS_fcntl, alarm, F_SETOWN_EX, &owner);
-    if (!error)
-        error = (int)os_syscall(SYS_fcntl, alarm, F_SETSIG, SIGURG);
-    if (!error)
-        error = (int)os_syscall(SYS_fcntl, alarm, F_SETFL, O_ASYNC);
-    if (error)
-        perf_alarm_delete(alarm);
-    return error ? error : alarm;
+    if (LOAD_RELAXED(&perf_full))
+        return -EMFILE;
+    OpenJob open = {.job.run = perf_open, .tid = tid};
+    int alarm = (int)private_table_run(&kernel_table, &open.job);
+    if (alarm == -EMFILE)
+        STORE_RELAXED(&perf_full, true);
+    else if (alarm == -EPERM)
+        STORE_RELAXED(&perf_error, alarm);
+    return alarm;
 }
 
 /* A refresh adds one to the rings that are left and then enables the event, and the last ring
  * disables it. An event that was running could use up its rings between those two steps, and
- * enabled with none left it rings for ever. So it is stopped first, and one thread arms it at a
- * time. Another that comes meanwhile has nothing to add; should that one want a different alarm
- * with the same flag, the CPU timer still rings. */
+ * enabled with none left it rings for ever. So it is stopped first. */
+static long arm_all(PrivateJob *job)
+{
+    (void)job;
+    for (size_t word = 0; word < COUNT_OF(perf_unarmed); word++) {
+        uint64_t bits = atomic_exchange_explicit(&perf_unarmed[word], 0, memory_order_relaxed);
+        for (; bits; bits &= bits - 1) {
+            size_t alarm = word * 64 + (size_t)__builtin_ctzll(bits);
+            if (os_syscall(SYS_ioctl, alarm, PERF_DISABLE) == 0)
+                os_syscall(SYS_ioctl, alarm, PERF_REFRESH, 1);
+        }
+    }
+    return 0;
+}
+
 void perf_alarm_arm(int alarm)
 {
-    _Atomic bool *arming = &perf_arming[(unsigned)alarm % COUNT_OF(perf_arming)];
-    /* Acquire: pairs with the release below. */
-    if (atomic_exchange_explicit(arming, true, memory_order_acquire))
-        return;
-    if (os_syscall(SYS_ioctl, alarm, PERF_DISABLE) == 0)
-        os_syscall(SYS_ioctl, alarm, PERF_REFRESH, 1);
-    STORE_RELEASE(arming, false);
+    static PrivateJob arming = {.run = arm_all};
+    atomic_fetch_or_explicit(&perf_unarmed[alarm / 64], UINT64_C(1) << (alarm % 64),
+                             memory_order_relaxed);
+    private_table_post(&kernel_table, &arming);
 }
 
 void perf_alarm_delete(int alarm)
 {
     if (alarm < 0)
         return;
-    /* The program may have closed it, and have a file of its own under that number. */
-    uint64_t id = 0;
-    if (os_syscall(SYS_ioctl, alarm, PERF_GET_ID, &id) == 0) {
-        /* A forked child's copy of the descriptor would keep it running. */
-        os_syscall(SYS_ioctl, alarm, PERF_DISABLE);
-        os_syscall(SYS_close, alarm);
-    }
-    perf_return_share();
+    private_syscall(&kernel_table, SYS_close, alarm);
+    STORE_RELAXED(&perf_full, false);
 }

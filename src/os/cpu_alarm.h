@@ -10,9 +10,10 @@ int cpu_timer_create(int tid);
 int cpu_timer_arm(int timer);
 void cpu_timer_delete(int timer);
 
-/* A perf task clock: it rings after about 50 us of running. Returns a descriptor, or a negative
- * errno, also when goro already holds its share of the descriptor limit. It gives -EAGAIN until
- * perf_alarm_setup, which may sleep for milliseconds, has run. */
+/* A perf task clock: it rings after about 50 us of running. Returns a descriptor in
+ * kernel_table, or a negative errno, also beyond 1,024 alarms and under a seccomp filter. It gives
+ * -EAGAIN until perf_alarm_setup has run, which starts a thread and may sleep for milliseconds.
+ * Arming does not wait, and takes effect a few microseconds later. */
 void perf_alarm_setup(void);
 int perf_alarm_create(int tid);
 void perf_alarm_arm(int alarm);

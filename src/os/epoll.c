@@ -54,7 +54,7 @@ int os_epoll_wait(int epoll, struct epoll_event *events, int capacity, int64_t t
 
 int os_event_create(void)
 {
-    return (int)os_syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return (int)os_syscall(SYS_eventfd2, 1, EFD_CLOEXEC | EFD_NONBLOCK);
 }
 
 void os_event_raise(int event)

@@ -5,23 +5,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
-#include <sys/uio.h>
-#include <termios.h>
 #include <time.h>
-
-#ifndef RWF_NOWAIT
-#define RWF_NOWAIT 8
-#endif
-
-/* The kernel's device numbers for /dev/pts. */
-enum {
-    PTY_FIRST_MAJOR = 136,
-    PTY_LAST_MAJOR = 143
-};
+#include <unistd.h>
 
 int os_fd_ready(int fd, int events)
 {
@@ -41,6 +28,16 @@ int os_fd_flags(int fd)
     return (int)os_syscall(SYS_fcntl, fd, F_GETFL);
 }
 
+int os_fd_set_nonblocking(int fd)
+{
+    return (int)os_syscall(SYS_ioctl, fd, FIONBIO, &(int){1});
+}
+
+void os_fd_set_close_on_exec(int fd)
+{
+    os_syscall(SYS_fcntl, fd, F_SETFD, FD_CLOEXEC);
+}
+
 int os_fd_type(int fd)
 {
     struct stat status = {0};
@@ -51,51 +48,32 @@ int os_fd_type(int fd)
         return FILE_STORAGE;
     if (S_ISFIFO(status.st_mode))
         return FILE_PIPE;
-    unsigned driver = major(status.st_rdev);
-    bool pty = S_ISCHR(status.st_mode) && driver >= PTY_FIRST_MAJOR && driver <= PTY_LAST_MAJOR;
-    return pty ? FILE_PTY : FILE_OTHER;
+    return S_ISSOCK(status.st_mode) ? FILE_SOCKET : FILE_OTHER;
 }
 
-bool os_fd_is_terminal(int fd)
+bool os_fd_seeks(int fd)
 {
-    struct winsize size;
-    return os_syscall(SYS_ioctl, fd, TIOCGWINSZ, &size) == 0;
+    return os_syscall(SYS_lseek, fd, 0, SEEK_CUR) != -ESPIPE;
 }
 
-int os_fd_reopen_for_writing(int fd)
+static ssize_t transfer(long plain_call, long flagged_call, int fd, const struct iovec *parts,
+                        int count, int flags)
 {
-    char path[32];
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return (int)os_syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                           0);
-}
-
-ssize_t os_fd_read(int fd, void *buffer, size_t size)
-{
-    return os_syscall(SYS_read, fd, buffer, size);
-}
-
-ssize_t os_fd_write(int fd, const void *buffer, size_t size)
-{
-    return os_syscall(SYS_write, fd, buffer, size);
-}
-
-static ssize_t try_transfer(long call, int fd, uintptr_t buffer, size_t size)
-{
-    struct iovec vector = {.iov_base = (void *)buffer, .iov_len = size};
+    if (!flags)
+        return os_syscall(plain_call, fd, parts, count);
     /* Offset -1 is the file's own position. */
-    ssize_t result = os_syscall(call, fd, &vector, 1, -1L, 0, RWF_NOWAIT);
+    ssize_t result = os_syscall(flagged_call, fd, parts, count, -1L, 0, flags);
     return result == -ENOSYS ? -EOPNOTSUPP : result;
 }
 
-ssize_t os_fd_try_read(int fd, void *buffer, size_t size)
+ssize_t os_fd_read(int fd, const struct iovec *parts, int count, int flags)
 {
-    return try_transfer(SYS_preadv2, fd, (uintptr_t)buffer, size);
+    return transfer(SYS_readv, SYS_preadv2, fd, parts, count, flags);
 }
 
-ssize_t os_fd_try_write(int fd, const void *buffer, size_t size)
+ssize_t os_fd_write(int fd, const struct iovec *parts, int count, int flags)
 {
-    return try_transfer(SYS_pwritev2, fd, (uintptr_t)buffer, size);
+    return transfer(SYS_writev, SYS_pwritev2, fd, parts, count, flags);
 }
 
 int os_fd_close(int fd)
@@ -105,20 +83,22 @@ int os_fd_close(int fd)
     return result == -EINTR ? 0 : result;
 }
 
-static uint64_t identity_at(int fd, const char *path, int flags)
+static uint32_t identity_at(int fd, const char *path, int flags)
 {
     struct stat status = {0};
     if (os_syscall(SYS_newfstatat, fd, path, &status, flags) < 0)
         return 0;
-    return status.st_ino ^ ((uint64_t)status.st_dev << 40);
+    uint32_t identity =
+        (uint32_t)(status.st_ino ^ status.st_ino >> 32 ^ status.st_dev * 0x9e3779b1);
+    return identity ? identity : 1;
 }
 
-uint64_t os_file_identity(const char *path)
+uint32_t os_file_identity(const char *path)
 {
     return identity_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
 }
 
-uint64_t os_fd_identity(int fd)
+uint32_t os_fd_identity(int fd)
 {
     return identity_at(fd, "", AT_EMPTY_PATH);
 }

@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 
 #include <sys/types.h>
+#include <sys/uio.h>
 
 /* poll's revents at this moment, or -EBADF. */
 int os_fd_ready(int fd, int events);
@@ -11,32 +12,37 @@ int os_fd_ready(int fd, int events);
 /* The access mode and status flags, as F_GETFL gives them. */
 int os_fd_flags(int fd);
 
+int os_fd_set_nonblocking(int fd);
+void os_fd_set_close_on_exec(int fd);
+
 typedef enum FileType {
     FILE_STORAGE, /* a regular file, a directory or a disk: always "ready", and may still block */
     FILE_PIPE,
-    FILE_PTY,   /* the program's end of a pseudo-terminal */
-    FILE_OTHER, /* any other device, an eventfd and the like */
+    FILE_SOCKET,
+    FILE_OTHER, /* a terminal, any other device, an eventfd and the like */
 } FileType;
 
 /* A FileType, or a negative errno. */
 int os_fd_type(int fd);
-bool os_fd_is_terminal(int fd);
 
-/* Opens the same file again, for writing, non-blocking and with flags of its own. */
-int os_fd_reopen_for_writing(int fd);
+/* False for a pipe, a socket or a terminal. It is cheaper than os_fd_type. */
+bool os_fd_seeks(int fd);
 
-/* These block if the descriptor does. */
-ssize_t os_fd_read(int fd, void *buffer, size_t size);
-ssize_t os_fd_write(int fd, const void *buffer, size_t size);
+/* The kernel's RWF_ flags. One that the kernel or the file lacks gives -EOPNOTSUPP. */
+enum {
+    TRANSFER_NOWAIT = 1 << 3,   /* -EAGAIN, whatever the descriptor's flags */
+    TRANSFER_NOSIGNAL = 1 << 8, /* no SIGPIPE; Linux 6.18 */
+    TRANSFER_UNKNOWN = 1 << 30, /* no kernel has it */
+};
 
-/* These give -EAGAIN whatever the descriptor's flags, or -EOPNOTSUPP if the file cannot. */
-ssize_t os_fd_try_read(int fd, void *buffer, size_t size);
-ssize_t os_fd_try_write(int fd, const void *buffer, size_t size);
+/* With no flags, these block if the descriptor does. */
+ssize_t os_fd_read(int fd, const struct iovec *parts, int count, int flags);
+ssize_t os_fd_write(int fd, const struct iovec *parts, int count, int flags);
 
 int os_fd_close(int fd);
 
 /* Tell one file from another that later has its path or its number. 0 if there is none. */
-uint64_t os_file_identity(const char *path);
-uint64_t os_fd_identity(int fd);
+uint32_t os_file_identity(const char *path);
+uint32_t os_fd_identity(int fd);
 
 int os_file_remove(const char *path);

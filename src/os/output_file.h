@@ -1,4 +1,5 @@
-/* A file that one process fills from start to end. */
+/* A file that one process fills from start to end. Only one is open at a time, in a private
+ * descriptor table. */
 #pragma once
 
 #include "base/compiler.h"
@@ -8,7 +9,8 @@ typedef struct OutputFile {
     bool regular; /* not a pipe or a device: it can be rewritten */
 } OutputFile;
 
-/* Creates or empties it. -EBUSY, with the file untouched, if another process has it open so. */
+/* Creates or empties it. -EBUSY, with the file untouched, if another process has it open so.
+ * It calls pthread_create. */
 int os_output_open(OutputFile *file, const char *path);
 
 /* Writes all of it: at `offset` in a regular file, else next. */

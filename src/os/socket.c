@@ -1,6 +1,9 @@
 #include "os/socket.h"
 
+#include "base/time.h"
 #include "os/syscall.h"
+
+#include <sys/time.h>
 
 /* The kernel writes through some of these pointers. */
 /* NOLINTBEGIN(readability-non-const-parameter) */
@@ -53,12 +56,40 @@ int os_socket_get(int fd, int level, int option)
     return result < 0 ? result : value;
 }
 
-bool os_socket_lingers(int fd)
+bool os_socket_closes_at_once(int fd)
 {
     struct linger linger = {0};
     socklen_t size = sizeof linger;
-    (void)os_syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_LINGER, &linger, &size);
-    return linger.l_onoff && linger.l_linger;
+    return os_syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_LINGER, &linger, &size) == 0 &&
+           !(linger.l_onoff && linger.l_linger);
+}
+
+int64_t os_socket_timeout(int fd, int option)
+{
+    struct timeval limit = {0};
+    socklen_t size = sizeof limit;
+    (void)os_syscall(SYS_getsockopt, fd, SOL_SOCKET, option, &limit, &size);
+    if (limit.tv_sec >= NEVER / SECOND - 1 || (!limit.tv_sec && !limit.tv_usec))
+        return NEVER;
+    return limit.tv_sec * SECOND + limit.tv_usec * MICROSECOND;
+}
+
+ssize_t os_socket_read(int fd, const struct iovec *parts, int count)
+{
+    if (count == 1)
+        return os_socket_receive(fd, parts->iov_base, parts->iov_len, NULL, NULL);
+    struct msghdr message = {.msg_iov = (struct iovec *)(uintptr_t)parts,
+                             .msg_iovlen = (unsigned)count};
+    return os_syscall(SYS_recvmsg, fd, &message, MSG_DONTWAIT);
+}
+
+ssize_t os_socket_write(int fd, const struct iovec *parts, int count)
+{
+    if (count == 1)
+        return os_socket_send(fd, parts->iov_base, parts->iov_len, NULL, 0);
+    struct msghdr message = {.msg_iov = (struct iovec *)(uintptr_t)parts,
+                             .msg_iovlen = (unsigned)count};
+    return os_syscall(SYS_sendmsg, fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 ssize_t os_socket_receive(int fd, void *buffer, size_t size, struct sockaddr *from,

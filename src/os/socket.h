@@ -19,10 +19,15 @@ int os_socket_peer(int fd, struct sockaddr *address, socklen_t *size);
 int os_socket_set(int fd, int level, int option, int value);
 int os_socket_get(int fd, int level, int option);
 
-/* Whether closing it waits for unsent data. */
-bool os_socket_lingers(int fd);
+/* Whether it is a socket, and closing it does not wait for unsent data. */
+bool os_socket_closes_at_once(int fd);
 
-/* Neither blocks, whatever the descriptor's flags, or raises SIGPIPE. The address may be NULL. */
+/* SO_RCVTIMEO or SO_SNDTIMEO in nanoseconds; NEVER if there is none, or this is no socket. */
+int64_t os_socket_timeout(int fd, int option);
+
+/* None blocks, whatever the descriptor's flags, or raises SIGPIPE. The address may be NULL. */
+ssize_t os_socket_read(int fd, const struct iovec *parts, int count);
+ssize_t os_socket_write(int fd, const struct iovec *parts, int count);
 ssize_t os_socket_receive(int fd, void *buffer, size_t size, struct sockaddr *from,
                           socklen_t *from_size);
 ssize_t os_socket_send(int fd, const void *buffer, size_t size, const struct sockaddr *to,

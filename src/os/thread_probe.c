@@ -2,8 +2,10 @@
 #include "os/thread.h"
 
 #include "os/kernel_file.h"
+#include "os/private_table.h"
 #include "os/syscall.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -24,7 +26,9 @@ typedef struct __attribute__((may_alias)) DirectoryEntry {
 
 void os_thread_probe_setup(void)
 {
-    kernel_file_reserve();
+    /* With no table of its own, goro does without /proc rather than take the program's numbers. */
+    if (!kernel_table.name && private_table_start(&kernel_table, "goro-files") < 0)
+        private_table_stop(&kernel_table);
 }
 
 static char *append_decimal(char *end, unsigned number)
@@ -81,7 +85,7 @@ static int entry_tid(const DirectoryEntry *entry)
 static long count_threads(int directory)
 {
     struct stat status = {0};
-    os_syscall(SYS_fstat, directory, &status);
+    private_syscall(&kernel_table, SYS_fstat, directory, &status);
     return (long)status.st_nlink - 2;
 }
 
@@ -93,7 +97,8 @@ static int list_threads(int directory, int zombie, bool (*accept)(int tid))
     long seen = 0;
     _Alignas(DirectoryEntry) char entries[2048] = "";
     long size;
-    while ((size = os_syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0) {
+    while ((size = private_syscall(&kernel_table, SYS_getdents64, directory, entries,
+                                   sizeof entries)) > 0) {
         for (long offset = 0; offset < size;) {
             const DirectoryEntry *entry = (const DirectoryEntry *)(entries + offset);
             offset += entry->size;
@@ -101,7 +106,7 @@ static int list_threads(int directory, int zombie, bool (*accept)(int tid))
             if (tid == 0)
                 continue;
             seen++;
-            if (tid != zombie && !accept(tid))
+            if (tid != zombie && tid != LOAD_RELAXED(&kernel_table.tid) && !accept(tid))
                 return 0;
         }
     }
@@ -112,7 +117,7 @@ static int list_threads(int directory, int zombie, bool (*accept)(int tid))
 
 int os_threads_all(bool (*accept)(int tid))
 {
-    /* Only the first thread lingers after its exit. Asking first needs one descriptor at a time. */
+    /* Only the first thread lingers after its exit. */
     int leader = (int)os_syscall(SYS_getpid);
     int state = thread_state(leader);
     if (state < 0)
@@ -120,11 +125,12 @@ int os_threads_all(bool (*accept)(int tid))
 
     int result = -EAGAIN;
     for (int attempt = 0; attempt < LISTING_ATTEMPTS && result == -EAGAIN; attempt++) {
-        int directory = kernel_file_open(TASK_DIRECTORY);
+        int directory = (int)private_syscall(&kernel_table, SYS_openat, AT_FDCWD, TASK_DIRECTORY,
+                                             O_RDONLY | O_CLOEXEC);
         if (directory < 0)
             return directory;
         result = list_threads(directory, state == 'Z' ? leader : 0, accept);
-        kernel_file_close(directory);
+        private_syscall(&kernel_table, SYS_close, directory);
     }
     return result;
 }

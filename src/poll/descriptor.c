@@ -66,7 +66,12 @@ void watch_queue_remove(WatchQueue *queue, Watch *watch)
 
 void descriptor_notify(Descriptor *descriptor, uint32_t events, GoroutineList *woken)
 {
+    if (UNLIKELY(descriptor->stranded)) {
+        descriptor->stranded = false;
+        events |= POLLHUP;
+    }
     descriptor->edges++;
+    descriptor->drain = DRAIN_UNKNOWN;
     for (Watch *watch = descriptor->watches.first, *next; watch; watch = next) {
         next = watch_queue_next(&descriptor->watches, watch);
         if (!(events & (uint32_t)(watch->events | POLLERR | POLLHUP)) && !watch->error)
@@ -90,10 +95,40 @@ void descriptor_retire(Descriptor *descriptor, GoroutineList *woken)
         descriptor->taken[direction] = false;
     }
     descriptor->generation++;
+    descriptor_forget(descriptor);
+}
+
+void descriptor_forget(Descriptor *descriptor)
+{
     descriptor->interest = 0;
+    descriptor->hint = HINT_SOCKET;
+    descriptor->timed = 0;
+    descriptor->untuned = false;
     descriptor->kind = DESCRIPTOR_FOREIGN;
     descriptor->drain = DRAIN_UNKNOWN;
     descriptor->irregular = false;
     descriptor->write_error = 0;
     descriptor->socket_file = 0;
+}
+
+void descriptor_fail_watch(Descriptor *descriptor, Watch *watch)
+{
+    watch->error = -EBADF;
+    const WatchQueue *queue = &descriptor->turns[watch_direction(watch)];
+    for (Watch *next = queue->first; next && watch->holds_turn;
+         next = watch_queue_next(queue, next))
+        next->error = -EBADF;
+}
+
+void descriptor_notify_all(GoroutineList *woken)
+{
+    for (size_t i = 0; i < DESCRIPTOR_CHUNKS; i++) {
+        /* Acquire: pairs with the CAS in descriptor_make_chunk. */
+        Descriptor *chunk = LOAD_ACQUIRE(&descriptor_chunks[i]);
+        for (size_t j = 0; chunk && j < DESCRIPTOR_CHUNK_SIZE; j++) {
+            descriptor_lock(&chunk[j]);
+            descriptor_notify(&chunk[j], POLLHUP, woken);
+            descriptor_unlock(&chunk[j]);
+        }
+    }
 }

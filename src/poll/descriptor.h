@@ -9,12 +9,23 @@
 #include "core/lock.h"
 #include "poll/watch.h"
 
+#include <poll.h>
+
 typedef enum DescriptorKind {
     DESCRIPTOR_FOREIGN, /* nothing is known, since its owner may have replaced it */
     DESCRIPTOR_TCP,
     DESCRIPTOR_STREAM,
     DESCRIPTOR_MESSAGES,
+    DESCRIPTOR_FILE, /* adopted, and no socket */
 } DescriptorKind;
+
+/* Which call to try first. It is only what worked last time; see io/file.c. */
+typedef enum FileHint {
+    HINT_SOCKET,
+    HINT_PIPE,    /* it heeds RWF_NOWAIT */
+    HINT_STORAGE, /* and so do its reads */
+    HINT_OTHER,
+} FileHint;
 
 typedef enum DescriptorClosing {
     CLOSING_NOT,
@@ -31,7 +42,7 @@ typedef enum Direction {
 /* Whether the next read can only fail; see io/access.c. */
 typedef enum Drain {
     DRAIN_UNKNOWN,
-    DRAIN_EMPTIED,  /* a read came up short when `edges` was `drained_at` */
+    DRAIN_EMPTIED,  /* a read came up short, and no event has come since it began */
     DRAIN_ANSWERED, /* and a write followed */
 } Drain;
 
@@ -44,23 +55,30 @@ typedef struct WatchQueue {
 typedef struct Descriptor {
     _Alignas(CACHE_LINE) Lock lock;
     uint32_t generation;
-    uint32_t edges; /* counts its events */
-    uint32_t drained_at;
+    uint32_t edges;    /* counts its events */
+    uint32_t identity; /* own: its file's */
+    union {
+        uint32_t socket_file;  /* the identity of the file that closing removes, or 0 */
+        uint32_t closing_file; /* in CLOSING_NOW: the file's identity if that may take long, or 0 */
+    };
+    int next_listed;   /* see poll/audit.c; while `listed`, the audit's alone */
+    uint32_t holds;    /* system calls under way outside the runtime */
     uint16_t interest; /* own: what it is registered for; foreign: not 0 once it has been */
+    uint8_t epoch;     /* of the epoll descriptor that `interest` speaks of */
     uint8_t pins;      /* system calls under way inside the runtime */
-    uint8_t holds;     /* system calls under way outside it */
     uint8_t kind;      /* a DescriptorKind */
+    uint8_t hint;      /* a FileHint */
     uint8_t closing;   /* a DescriptorClosing */
     uint8_t drain;     /* a Drain */
-    bool irregular;    /* it has had a hang-up, an error or urgent data */
     bool taken[DIRECTION_COUNT];
     uint8_t write_error; /* the errno that cut the last write short, or 0 */
+    bool irregular : 1;  /* it has had a hang-up, an error or urgent data */
+    bool listed : 1;
+    bool stranded : 1;  /* its watches have lost their registration, and must all be woken */
+    bool untuned : 1;   /* a listener whose connections do not inherit goro's options */
+    unsigned timed : 2; /* by Direction: it may have SO_RCVTIMEO or SO_SNDTIMEO */
     WatchQueue watches;
     WatchQueue turns[DIRECTION_COUNT]; /* who waits for `taken` */
-    union {
-        uint64_t socket_file;  /* the identity of the file that closing removes, or 0 */
-        uint64_t closing_file; /* in CLOSING_NOW: the file's identity if that may take long, or 0 */
-    };
 } Descriptor;
 _Static_assert(sizeof(Descriptor) == CACHE_LINE, "neighbours share no line");
 
@@ -82,10 +100,15 @@ static inline Descriptor *descriptor_at(int fd)
     return &chunk[fd & (DESCRIPTOR_CHUNK_SIZE - 1)];
 }
 
+static inline bool descriptor_exists(int fd)
+{
+    return fd >= 0 && LOAD_RELAXED(&descriptor_chunks[fd >> DESCRIPTOR_CHUNK_BITS]);
+}
+
 /* Sees that the number has a record. Returns 0, -EBADF or -ENOMEM. */
 static inline int descriptor_find(int fd)
 {
-    if (LIKELY(fd >= 0 && LOAD_RELAXED(&descriptor_chunks[fd >> DESCRIPTOR_CHUNK_BITS])))
+    if (LIKELY(descriptor_exists(fd)))
         return 0;
     return descriptor_make_chunk(fd);
 }
@@ -111,6 +134,9 @@ static inline void descriptor_lock_settled(Descriptor *descriptor, int fd)
         descriptor_await_close(descriptor, fd);
 }
 
+/* Claims every watch of every descriptor, so that each waits anew. */
+void descriptor_notify_all(GoroutineList *woken);
+
 /* The rest need the lock. */
 
 static inline void descriptor_end_close(Descriptor *descriptor)
@@ -123,8 +149,20 @@ static inline void descriptor_end_close(Descriptor *descriptor)
 /* Ends the generation: the record is a foreign descriptor's, and all its waiters are claimed. */
 void descriptor_retire(Descriptor *descriptor, GoroutineList *woken);
 
+/* Makes it a foreign descriptor's, and leaves its waiters where they are. */
+void descriptor_forget(Descriptor *descriptor);
+
+/* The file that a queued watch waits for has been closed behind our back. The watch fails, and so
+ * do the calls that wait their turn behind it. The next descriptor_notify wakes it. */
+void descriptor_fail_watch(Descriptor *descriptor, Watch *watch);
+
 /* Takes out and claims the watches that want one of `events`, or that have failed. */
 void descriptor_notify(Descriptor *descriptor, uint32_t events, GoroutineList *woken);
+
+static inline Direction watch_direction(const Watch *watch)
+{
+    return (watch->events & POLLOUT) ? WRITING : READING;
+}
 
 void watch_queue_push(WatchQueue *queue, Watch *watch);
 void watch_queue_remove(WatchQueue *queue, Watch *watch);

@@ -35,6 +35,7 @@ struct Watch {
     uint32_t generation; /* the descriptor's, at the first probe */
     uint32_t edges;      /* the descriptor's, before the last probe */
     int error;           /* not 0: what every probe from now on returns */
+    uint32_t identity;   /* of the file that it waits for, once that has been looked up; or 0 */
     uint16_t events;
     uint8_t shard;   /* where poller_has_waiters counts it */
     bool started;    /* the waiter's alone */

@@ -75,11 +75,11 @@ long accept_one(Task *task)
     return goro_accept(task->fd);
 }
 
-/* goro makes its epoll descriptor before a test has opened many. */
+/* goro's epoll descriptor is the first that it could get from FD_SETSIZE up, or just below that. */
 static bool is_watched(int fd)
 {
     bool found = false;
-    for (int candidate = 0; !found && candidate < 32; candidate++) {
+    for (int candidate = FD_SETSIZE - 4; !found && candidate < FD_SETSIZE + 4; candidate++) {
         char path[64], line[256];
         snprintf(path, sizeof path, "/proc/self/fd/%d", candidate);
         ssize_t length = readlink(path, line, sizeof line);
@@ -182,21 +182,13 @@ void expect_run(int fd, char byte, size_t size)
     }
 }
 
-/* The scheduler opens files of the kernel's at times of its own. */
-static bool belongs_to_io(DIR *directory, const char *name)
-{
-    char target[128] = "";
-    return readlinkat(dirfd(directory), name, target, sizeof target - 1) > 0 &&
-           !strstr(target, "/proc") && !strstr(target, "/sys") && !strstr(target, "perf_event");
-}
-
 int descriptor_count(void)
 {
     DIR *directory = opendir("/proc/self/fd");
     CHECK(directory);
     int count = 0;
     for (struct dirent *entry; (entry = readdir(directory));)
-        count += belongs_to_io(directory, entry->d_name);
+        count += entry->d_name[0] != '.';
     closedir(directory);
     return count;
 }

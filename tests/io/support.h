@@ -76,7 +76,7 @@ void expect_text(int fd, const char *text);
 /* Reads `size` bytes, which must all be `byte`. */
 void expect_run(int fd, char byte, size_t size);
 
-/* How many are open, other than the scheduler's. */
+/* How many are open. */
 int descriptor_count(void);
 
 /* Has goro open the descriptors that it keeps for good, and returns descriptor_count. */

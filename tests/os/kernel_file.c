@@ -1,10 +1,13 @@
 #include "os/kernel_file.h"
+#include "os/private_table.h"
+#include "os/thread.h"
 #include "test.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -42,41 +45,34 @@ TEST_ONCE(text_is_cut_to_fit)
     CHECK_EQ(kernel_file_read("/proc/absent", text, sizeof text), -ENOENT);
 }
 
-TEST_ONCE(the_reserve_serves_again_and_again)
+TEST_ONCE(reading_needs_none_of_the_programs_descriptors)
 {
-    kernel_file_reserve();
+    os_thread_probe_setup();
     use_up_descriptors();
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < 3 * DESCRIPTOR_LIMIT; i++)
         CHECK_EQ(read_ostype(), 6);
-        CHECK_EQ(kernel_file_open("/proc/absent"), -ENOENT);
-        CHECK_EQ(dup(STDERR_FILENO), -1);
-    }
     free_descriptors();
 }
 
-TEST_ONCE(a_file_that_took_the_reserves_number_is_left_open)
+TEST_ONCE(a_private_table_keeps_no_file_of_the_programs_open)
 {
-    kernel_file_reserve();
-    free_descriptors();
-    use_up_descriptors();
-    CHECK_EQ(read_ostype(), -EMFILE);
-    for (int fd = STDERR_FILENO; fd < DESCRIPTOR_LIMIT; fd++)
-        CHECK_OP(fcntl(fd, F_GETFD), >=, 0);
-
-    /* The next read that succeeds makes a new reserve. */
-    close(DESCRIPTOR_LIMIT - 1);
-    CHECK_EQ(read_ostype(), 6);
-    use_up_descriptors();
-    CHECK_EQ(read_ostype(), 6);
-    free_descriptors();
+    int ends[2];
+    CHECK_EQ(pipe(ends), 0);
+    os_thread_probe_setup();
+    close(ends[1]);
+    CHECK_EQ(read(ends[0], &(char){0}, 1), 0);
 }
 
-TEST_ONCE(the_reserve_stays_off_standard_input)
+TEST_ONCE(a_private_descriptor_is_not_the_programs)
 {
+    static PrivateTable table;
     close(STDIN_FILENO);
-    kernel_file_reserve();
-    CHECK_EQ(open("/dev/null", O_RDONLY), STDIN_FILENO);
-    use_up_descriptors();
-    CHECK_EQ(read_ostype(), 6);
-    free_descriptors();
+    for (int round = 0; round < 2; round++) {
+        CHECK_EQ(private_table_start(&table, "private"), 0);
+        CHECK_EQ(private_syscall(&table, SYS_openat, AT_FDCWD, "/dev/null", O_RDONLY), 0);
+        CHECK_EQ(fcntl(STDIN_FILENO, F_GETFD), -1);
+        CHECK_EQ(private_syscall(&table, SYS_fcntl, 0, F_GETFD), 0);
+        private_table_stop(&table);
+        CHECK_EQ(private_syscall(&table, SYS_fcntl, 0, F_GETFD), -ENOSYS);
+    }
 }

@@ -1,0 +1,71 @@
+#include "os/brief_call.h"
+
+#include "os/signal.h"
+#include "os/syscall.h"
+#include "os/thread.h"
+#include "os/timer_event.h"
+#include "os/timespec.h"
+
+/* Its address also marks the timer's signals. */
+static const SignalMask sigurg = SIGNAL_BIT(SIGURG);
+
+/* Shared with the thread's own signal handler. */
+static _Thread_local SIGNAL_SAFE_TLS volatile sig_atomic_t in_brief_call;
+
+BriefCall os_brief_call_begin(int64_t patience)
+{
+    TimerEvent event = {.value = (uintptr_t)&sigurg,
+                        .signal = SIGURG,
+                        .notify = SIGEV_THREAD_ID,
+                        .tid = os_thread_id()};
+    BriefCall call = {0};
+    if (os_syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &call.timer) < 0)
+        return (BriefCall){.timer = -1};
+    SignalMask blocked = 0;
+    os_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &sigurg, &blocked, sizeof blocked);
+    call.signal_was_blocked = blocked & sigurg;
+    /* It repeats, since the first ring may come before the call begins. */
+    struct itimerspec rings = {timespec_from(patience), timespec_from(patience)};
+    os_syscall(SYS_timer_settime, call.timer, 0, &rings);
+    in_brief_call = true;
+    return call;
+}
+
+void os_brief_call_end(BriefCall call)
+{
+    if (call.timer < 0)
+        return;
+    in_brief_call = false;
+    os_syscall(SYS_timer_delete, call.timer);
+    if (call.signal_was_blocked)
+        os_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &sigurg, NULL, sizeof sigurg);
+}
+
+/* To restart a call, the kernel winds the PC back to its instruction. Failing a call that is only
+ * about to begin is just as right. */
+static void fail_call_at_pc(ucontext_t *context)
+{
+#if defined(__x86_64__)
+    greg_t *registers = context->uc_mcontext.gregs;
+    const uint8_t *instruction = (const uint8_t *)registers[REG_RIP];
+    if (instruction[0] == 0x0f && instruction[1] == 0x05) { /* syscall */
+        registers[REG_RIP] += 2;
+        registers[REG_RAX] = -EINTR;
+    }
+#else
+    mcontext_t *registers = &context->uc_mcontext;
+    if (*(const uint32_t *)registers->pc == 0xd4000001) { /* svc #0 */
+        registers->pc += 4;
+        registers->regs[0] = (uint64_t)-EINTR;
+    }
+#endif
+}
+
+bool os_brief_call_signal(const siginfo_t *info, ucontext_t *context)
+{
+    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &sigurg)
+        return false;
+    if (in_brief_call)
+        fail_call_at_pc(context);
+    return true;
+}

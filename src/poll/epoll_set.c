@@ -1,0 +1,110 @@
+#include "poll/epoll_set.h"
+
+#include "base/fork.h"
+#include "os/epoll.h"
+#include "os/own_fd.h"
+#include "poll/poller.h"
+
+enum {
+    NUMBER_BITS = 28,
+    NUMBER_MASK = (1 << NUMBER_BITS) - 1
+};
+
+/* An EpollSet in one word, so that it changes with no lock. Number 0 stands for none. Sequentially
+ * consistent, with the sleeper's state in poller.c: whoever changes the set then looks for a
+ * sleeper, and a sleeper announces itself before it loads the set. */
+static _Atomic uint64_t current;
+
+static uint64_t pack(EpollSet set)
+{
+    uint64_t numbers = (uint64_t)set.interrupter << NUMBER_BITS | (uint64_t)set.epoll;
+    return (uint64_t)set.epoch << 2 * NUMBER_BITS | (set.epoll < 0 ? 0 : numbers);
+}
+
+static bool replace(EpollSet old, EpollSet new)
+{
+    uint64_t expected = pack(old);
+    return atomic_compare_exchange_strong_explicit(&current, &expected, pack(new),
+                                                   memory_order_seq_cst, memory_order_seq_cst);
+}
+
+static void close_set(EpollSet set)
+{
+    if (set.epoll >= 0)
+        os_own_fd_close(set.epoll);
+    if (set.epoll >= 0 && set.interrupter >= 0)
+        os_own_fd_close(set.interrupter);
+}
+
+static void close_in_child(void)
+{
+    close_set(epoll_set_current());
+}
+IN_FORKED_CHILD(close_in_child);
+
+EpollSet epoll_set_current(void)
+{
+    uint64_t word = atomic_load_explicit(&current, memory_order_seq_cst);
+    int epoll = (int)(word & NUMBER_MASK);
+    return (EpollSet){
+        .epoll = epoll ? epoll : -1,
+        .interrupter = (int)(word >> NUMBER_BITS & NUMBER_MASK),
+        .epoch = (uint8_t)(word >> 2 * NUMBER_BITS),
+    };
+}
+
+void epoll_set_discard(EpollSet broken)
+{
+    if (broken.epoll < 0 ||
+        !replace(broken, (EpollSet){.epoll = -1, .epoch = (uint8_t)(broken.epoch + 1)}))
+        return;
+    close_set(broken);
+    poller_note_set_lost();
+}
+
+EpollSet epoll_set_checked(void)
+{
+    for (;;) {
+        EpollSet set = epoll_set_current();
+        if (set.epoll < 0 || LIKELY(os_own_fd_is_intact(set.epoll)))
+            return set;
+        epoll_set_discard(set);
+    }
+}
+
+static int open_set(EpollSet *set)
+{
+    set->epoll = os_own_fd_settle(os_epoll_create());
+    if (set->epoll < 0)
+        return set->epoll;
+    set->interrupter = os_own_fd_settle(os_event_create());
+    if (set->interrupter < 0)
+        return set->interrupter;
+    /* Level-triggered, so that a poll that does not wait leaves it for the one that does. It starts
+     * raised, for a sleeper that was interrupted on its way into the last set, at this number. */
+    return os_epoll_control(set->epoll, EPOLL_CTL_ADD, set->interrupter, EPOLLIN, INTERRUPT_TAG);
+}
+
+EpollSet epoll_set_ensure(void)
+{
+    for (;;) {
+        EpollSet none = epoll_set_checked();
+        if (LIKELY(none.epoll >= 0))
+            return none;
+        EpollSet made = none;
+        int error = open_set(&made);
+        if (!error && replace(none, made)) {
+            poller_interrupt();
+            return made;
+        }
+        close_set(made);
+        if (error)
+            return (EpollSet){.epoll = error};
+    }
+}
+
+bool epoll_set_signal(EpollSet set, bool raised)
+{
+    return os_epoll_control(set.epoll, EPOLL_CTL_MOD, set.interrupter, raised ? EPOLLIN : 0,
+                            INTERRUPT_TAG) == 0;
+}

@@ -1,0 +1,33 @@
+/* The process's epoll descriptor, and the event in it that interrupts a wait.
+ *
+ * The program may close either, as closefrom does, and reuse their numbers. So goro never reads or
+ * writes them. The event is an eventfd that is always readable, and is raised by asking epoll to
+ * watch it, which fails harmlessly if either number has changed hands. A set that is found broken
+ * is discarded, and the next wait for a descriptor makes another, with the next epoch. */
+#pragma once
+
+#include "base/compiler.h"
+
+#define INTERRUPT_TAG UINT64_MAX
+
+typedef struct EpollSet {
+    int epoll; /* negative: there is no set */
+    int interrupter;
+    uint8_t epoch;
+} EpollSet;
+
+/* All are safe in a signal handler. */
+
+/* As last known; it makes no system call. */
+EpollSet epoll_set_current(void);
+
+/* The same, but checked. */
+EpollSet epoll_set_checked(void);
+
+/* The same, but made if there is none; `epoll` is then a negative errno on failure. */
+EpollSet epoll_set_ensure(void);
+
+void epoll_set_discard(EpollSet broken);
+
+/* Raises or clears the event. Returns false if the set is broken. */
+bool epoll_set_signal(EpollSet set, bool raised);
