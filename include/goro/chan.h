@@ -19,6 +19,11 @@ GORO_API goro_chan *goro_chan_new(size_t elem_size, size_t capacity);
 GORO_API goro_chan *goro_chan_ref(goro_chan *ch);
 GORO_API void goro_chan_unref(goro_chan *ch);
 
+/* Has whoever frees the channel call destructor on each value still in the buffer, oldest first,
+ * with a pointer to it. NULL means none. The destructor must not use this channel. Returns 0, or
+ * -EINVAL if ch is NULL. */
+GORO_API int goro_chan_set_destructor(goro_chan *ch, void (*destructor)(void *elem));
+
 /* Copies *elem to a receiver or the buffer, waiting for one or for room. Returns 0, -EPIPE if the
  * channel is closed, or -EINVAL if ch is NULL, or elem is and values have a size. */
 GORO_API int goro_chan_send(goro_chan *ch, const void *elem);

@@ -14,8 +14,9 @@ GORO_API int goro_sleep(int64_t duration);
 /* A timer, a ticker or a delayed call. Scopes do not affect it, and no call on it waits. */
 typedef struct goro_timer goro_timer;
 
-/* Starts a timer that sends the time, an int64_t, on its channel after the duration. Returns NULL
- * if memory has run out. */
+/* Starts a timer that sends on its channel after the duration. The value is the time at which it
+ * was due, an int64_t, and from that time on any receive finds it. Until somebody waits for it, a
+ * timer or ticker takes no CPU time. Returns NULL if memory has run out. */
 GORO_API goro_timer *goro_timer_new(int64_t duration);
 
 /* Starts a ticker: a timer that sends every period. Ticks that a slow receiver misses are dropped.

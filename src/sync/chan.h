@@ -2,7 +2,10 @@
  *
  * One lock guards a channel, and an operation takes it once. Whoever finds a waiter finishes that
  * waiter's transfer too, so a woken goroutine never touches the channel again, and values keep
- * their order: receivers wait only while the buffer is empty, and senders only while it is full. */
+ * their order: receivers wait only while the buffer is empty, and senders only while it is full.
+ *
+ * A waiter whose scope ended its wait does come back, to leave the queue. So it pins the channel,
+ * as a waiting select does; but only once somebody passes it over or drops the last reference. */
 #pragma once
 
 #include "core/lock.h"
@@ -16,17 +19,21 @@
 
 /* The atomic fields other than `references` are written under the lock, and glanced at without. */
 struct goro_chan {
+    void (*destructor)(void *elem); /* or NULL; under the lock */
+    struct ChanTimer *timer;        /* if is_timed; freed with the channel */
+
     Lock lock;
     _Atomic bool closed;
-    bool orphaned;  /* the selects that pin it hold its last reference; under the lock */
+    bool orphaned;  /* the waiters that pin it hold its last reference; under the lock */
     bool is_holder; /* a BufferHolder follows the buffer; fixed */
+    bool is_timed;  /* a timer sends on it; see sync/chan_timer.h; fixed */
     WaitQueue receivers;
     WaitQueue senders;
     _Atomic size_t length;
     size_t head; /* the index of the oldest value; under the lock */
     size_t capacity;
     size_t element_size;
-    _Atomic uint32_t pins; /* the cases of waiting selects that name it */
+    _Atomic uint32_t pins; /* the waiters that will come back to it */
     _Atomic uint32_t references;
     unsigned char buffer[];
 };
@@ -39,7 +46,8 @@ typedef union Element {
 typedef struct ChanWaiter {
     Waiter link;
     Element element;
-    int result; /* -EAGAIN until whoever claims the wait sets it */
+    int result;  /* -EAGAIN until whoever claims the wait sets it */
+    bool pinned; /* counted in `pins`; under the lock */
 } ChanWaiter;
 
 /* goro_chan_new, for values that hold no pointers. */
@@ -48,9 +56,11 @@ goro_chan *chan_new_without_roots(size_t elem_size, size_t capacity);
 /* goro_chan_try_send for use inside the runtime. It appends a receiver to `woken`. */
 int chan_offer(goro_chan *ch, const void *source, GoroutineList *woken);
 
-/* Empties the buffer of a channel on which no sender waits, and returns whether it held anything.
- * For use inside the runtime. */
-bool chan_discard_values(goro_chan *ch);
+/* The same with the lock held. */
+int chan_offer_locked(goro_chan *ch, const void *source, GoroutineList *woken);
+
+/* goro_chan_close for use inside the runtime. */
+int chan_close(Goroutine *self, goro_chan *ch);
 
 /* Without the lock. False means that at some moment during the call the operation would have had to
  * wait. `closed` is read last since it never goes back, and closing sets it before it empties the
@@ -81,14 +91,46 @@ ALWAYS_INLINE void element_deliver(void *target, const void *source, size_t size
         element_copy(target, source, size);
 }
 
-ALWAYS_INLINE ChanWaiter *chan_claim(WaitQueue *queue, int result)
+/* With the lock held. A pin keeps the channel alive as a reference does, but costs no locked
+ * instruction. chan_unpin returns true if it has made the caller the owner of a reference. */
+
+ALWAYS_INLINE void chan_pin(goro_chan *ch)
 {
-    Waiter *claimed = wait_queue_claim(queue);
-    if (!claimed)
-        return NULL;
-    ChanWaiter *waiter = CONTAINER_OF(claimed, ChanWaiter, link);
-    waiter->result = result;
-    return waiter;
+    ADD_RELAXED(&ch->pins, 1);
+}
+
+ALWAYS_INLINE bool chan_unpin(goro_chan *ch)
+{
+    uint32_t pins = LOAD_RELAXED(&ch->pins) - 1;
+    /* Release: pairs with the load in is_in_use. */
+    STORE_RELEASE(&ch->pins, pins);
+    if (LIKELY(!ch->orphaned) || pins != 0)
+        return false;
+    ch->orphaned = false;
+    return true;
+}
+
+ALWAYS_INLINE void chan_pin_for(goro_chan *ch, ChanWaiter *waiter)
+{
+    if (!waiter->pinned)
+        chan_pin(ch);
+    waiter->pinned = true;
+}
+
+/* As wait_queue_claim. A pin comes before the removal, which publishes it; see is_in_use. */
+ALWAYS_INLINE ChanWaiter *chan_claim(goro_chan *ch, WaitQueue *queue, int result)
+{
+    for (Waiter *first; (first = wait_queue_first(queue));) {
+        ChanWaiter *waiter = CONTAINER_OF(first, ChanWaiter, link);
+        if (LIKELY(wait_claim(first->goroutine))) {
+            wait_queue_remove(queue, first);
+            waiter->result = result;
+            return waiter;
+        }
+        chan_pin_for(ch, waiter);
+        wait_queue_remove(queue, first);
+    }
+    return NULL;
 }
 
 /* With the lock held, these two return 0, -EPIPE, or -EAGAIN if the caller would have to wait. If
@@ -99,7 +141,7 @@ ALWAYS_INLINE int chan_send_locked(goro_chan *ch, const void *source, Goroutine 
     if (UNLIKELY(LOAD_RELAXED(&ch->closed)))
         return -EPIPE;
     size_t size = ch->element_size;
-    ChanWaiter *receiver = chan_claim(&ch->receivers, 0);
+    ChanWaiter *receiver = chan_claim(ch, &ch->receivers, 0);
     if (receiver) {
         *woken = receiver->link.goroutine;
         element_deliver(receiver->element.target, source, size);
@@ -120,7 +162,7 @@ ALWAYS_INLINE int chan_recv_locked(goro_chan *ch, void *target, Goroutine **woke
 {
     size_t size = ch->element_size;
     size_t length = LOAD_RELAXED(&ch->length);
-    ChanWaiter *sender = chan_claim(&ch->senders, 0);
+    ChanWaiter *sender = chan_claim(ch, &ch->senders, 0);
     if (sender)
         *woken = sender->link.goroutine;
     if (length != 0) {
@@ -158,6 +200,9 @@ COLD int chan_transfer_sanitized(goro_chan *ch, bool sending, Element element, G
 COLD void chan_closed_sanitized(const goro_chan *ch, const GoroutineList *woken);
 COLD void chan_offered_sanitized(const goro_chan *ch, const Goroutine *receiver);
 
+/* Before the value in that slot of the buffer goes to the destructor. */
+COLD void chan_destroying_sanitized(const goro_chan *ch, size_t index);
+
 /* Likewise, outside the runtime: checks the memory that the call at `pc` was given. */
 COLD void chan_check_before(const goro_chan *ch, bool sending, Element element, uintptr_t pc);
 /* The same for a case of a select. Returns how many bytes the case would receive. */
@@ -166,23 +211,4 @@ COLD size_t chan_check_case(const goro_case *c, uintptr_t pc);
 ALWAYS_INLINE WaitQueue *chan_queue(goro_chan *ch, bool sending)
 {
     return sending ? &ch->senders : &ch->receivers;
-}
-
-/* With the lock held. A pin keeps the channel alive as a reference does, but costs no locked
- * instruction. chan_unpin returns true if it has made the caller the owner of a reference. */
-
-ALWAYS_INLINE void chan_pin(goro_chan *ch)
-{
-    ADD_RELAXED(&ch->pins, 1);
-}
-
-ALWAYS_INLINE bool chan_unpin(goro_chan *ch)
-{
-    uint32_t pins = LOAD_RELAXED(&ch->pins) - 1;
-    /* Release: pairs with the load in is_in_use. */
-    STORE_RELEASE(&ch->pins, pins);
-    if (LIKELY(!ch->orphaned) || pins != 0)
-        return false;
-    ch->orphaned = false;
-    return true;
 }

@@ -59,6 +59,11 @@ void chan_offered_sanitized(const goro_chan *ch, const Goroutine *receiver)
     use_slot(receiver, ch, ch->head);
 }
 
+void chan_destroying_sanitized(const goro_chan *ch, size_t index)
+{
+    use_slot(NULL, ch, index);
+}
+
 void chan_check_before(const goro_chan *ch, bool sending, Element element, uintptr_t pc)
 {
     sanitizer_may_write(ch, sizeof *ch);

@@ -32,7 +32,7 @@ typedef struct __attribute__((may_alias)) Scope {
 } Scope;
 _Static_assert(sizeof(Scope) <= sizeof(goro_scope), "the public size is frozen");
 
-/* The next five are called inside the runtime. */
+/* The next six are called inside the runtime. */
 
 /* Takes the guard, and returns the scope's record, or NULL if it is not open. */
 Scope *scope_find_and_lock(const Goroutine *self, goro_scope *handle);
@@ -44,6 +44,13 @@ void scope_shut(Scope *scope, GoroutineList *woken);
 
 /* With the guard held, which it releases: cancels the scope. */
 void scope_cancel_and_unlock(Goroutine *self, Scope *scope, CancelCause cause);
+
+/* Records a result other than 0 as a child's, and cancels the scope for it. */
+void scope_fail(Goroutine *self, Scope *scope, int result);
+
+/* Outside the runtime: goro_scope_spawn, on behalf of the call at creator_pc. */
+int scope_spawn_child(goro_scope *handle, int (*fn)(void *), void *arg, const goro_attr *attr,
+                      uintptr_t creator_pc);
 
 /* In the child of a fork, outside the runtime: moves the scopes that `from` had begun to the
  * caller, without their children and watches. */

@@ -25,7 +25,7 @@ void scope_shut(Scope *scope, GoroutineList *woken)
 }
 
 /* The failure is recorded before the cancel, so the siblings that it stops cannot come first. */
-static void fail(Goroutine *self, Scope *scope, int result)
+void scope_fail(Goroutine *self, Scope *scope, int result)
 {
     scope_lock(scope->handle);
     bool requested = result == -ECANCELED && cancel_cause(&scope->token) == CAUSE_REQUEST;
@@ -52,7 +52,7 @@ static void run_child(Goroutine *self)
     runtime_enter();
     cancel_leave(self);
     if (result != 0)
-        fail(self, scope, result);
+        scope_fail(self, scope, result);
     runtime_leave(self);
 }
 
@@ -112,8 +112,8 @@ static void finish_child(Goroutine *self)
     remove_child(self, self->owner.scope);
 }
 
-static int spawn_child(goro_scope *handle, int (*fn)(void *), void *arg, const goro_attr *attr,
-                       uintptr_t creator_pc)
+int scope_spawn_child(goro_scope *handle, int (*fn)(void *), void *arg, const goro_attr *attr,
+                      uintptr_t creator_pc)
 {
     static const GoroutineKind child = {.body = run_child, .finish = finish_child};
     Scope *scope = NULL;
@@ -138,12 +138,12 @@ static int spawn_child(goro_scope *handle, int (*fn)(void *), void *arg, const g
 
 int goro_scope_go(goro_scope *scope, int (*fn)(void *), void *arg)
 {
-    return spawn_child(scope, fn, arg, NULL, CALLER_PC());
+    return scope_spawn_child(scope, fn, arg, NULL, CALLER_PC());
 }
 
 int goro_scope_spawn(goro_scope *scope, int (*fn)(void *), void *arg, const goro_attr *attr)
 {
-    return spawn_child(scope, fn, arg, attr, CALLER_PC());
+    return scope_spawn_child(scope, fn, arg, attr, CALLER_PC());
 }
 
 int goro_scope_limit(goro_scope *scope, size_t n)

@@ -13,6 +13,7 @@
 #include "poll/watch.h"
 #include "sched/api/spawn.h"
 #include "sync/chan.h"
+#include "sync/chan_timer.h"
 #include "sync/heap.h"
 
 #include <goro/select.h>
@@ -47,6 +48,7 @@ typedef struct Select {
     size_t chan_count;
     FdCase *fds;
     size_t fd_count;
+    bool timed; /* a channel is a timer's */
     bool pinned;
     bool inherited; /* true of some ChanCase */
 } Select;
@@ -69,6 +71,7 @@ ALWAYS_INLINE bool survey(Select *select)
             if (UNLIKELY(is_sending(c) && !c->value && c->chan->element_size != 0))
                 return false;
             select->chan_count++;
+            select->timed |= c->chan->is_timed;
         }
     }
     return true;
@@ -86,15 +89,39 @@ ALWAYS_INLINE bool attempt(goro_case *c, Goroutine **woken, bool sanitized)
     return true;
 }
 
+static bool receives_from_timer(const goro_case *c)
+{
+    return c->kind == GORO_CASE_RECV && c->chan && c->chan->is_timed;
+}
+
+static NOINLINE bool any_timer_is_due(const goro_case *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (receives_from_timer(&cases[i]) && chan_timer_is_due(cases[i].chan))
+            return true;
+    }
+    return false;
+}
+
+static NOINLINE void for_each_timer(Goroutine *self, const Select *select,
+                                    void (*fn)(Goroutine *self, goro_chan *ch))
+{
+    for (size_t i = 0; i < select->case_count; i++) {
+        if (receives_from_timer(&select->cases[i]))
+            fn(self, select->cases[i].chan);
+    }
+}
+
 /* Returns a case that looks ready, each with the same chance. Returns UNDECIDED if there is none,
- * and for all that is out of the ordinary: many cases, descriptors, or any that may be malformed.
- */
+ * and for all that is out of the ordinary: many cases, descriptors, a timer that has yet to send,
+ * or any case that may be malformed. */
 ALWAYS_INLINE int glance(Goroutine *self, const goro_case *cases, size_t count)
 {
     if (UNLIKELY(count > GLANCE_WIDTH))
         return UNDECIDED;
     uint8_t ready[GLANCE_WIDTH];
     uint32_t found = 0;
+    bool timed = false;
     for (size_t i = 0; i < count; i++) {
         const goro_case *c = &cases[i];
         const goro_chan *ch = c->chan;
@@ -104,10 +131,11 @@ ALWAYS_INLINE int glance(Goroutine *self, const goro_case *cases, size_t count)
             continue;
         if (is_sending(c) && UNLIKELY(!c->value && ch->element_size != 0))
             return UNDECIDED;
+        timed |= ch->is_timed;
         ready[found] = (uint8_t)i;
         found += chan_looks_ready(ch, is_sending(c));
     }
-    if (found == 0)
+    if (found == 0 || (UNLIKELY(timed) && any_timer_is_due(cases, count)))
         return UNDECIDED;
     return ready[found > 1 ? choose_below(self, found) : 0];
 }
@@ -233,6 +261,7 @@ static void enqueue(Goroutine *self, Select *select)
         ChanCase *c = &select->chans[i];
         c->waiter.element.target = select->cases[c->index].elem;
         c->waiter.result = -EAGAIN;
+        c->waiter.pinned = true;
         wait_queue_append(chan_queue(c->chan, c->sending), &c->waiter.link, self);
         if (!select->pinned)
             chan_pin(c->chan);
@@ -292,6 +321,8 @@ ALWAYS_INLINE int run(Goroutine *self, Select *select, int64_t timeout)
     for (;;) {
         for (size_t i = 0; i < select->fd_count; i++)
             select->fds[i].ready = watch_probe(&select->fds[i].watch);
+        if (UNLIKELY(select->timed))
+            for_each_timer(self, select, chan_timer_catch_up);
 
         Goroutine *woken = NULL;
         lock_all(select);
@@ -310,6 +341,8 @@ ALWAYS_INLINE int run(Goroutine *self, Select *select, int64_t timeout)
         wait_begin(self, WAIT_SELECT, (uintptr_t)select->cases, WAIT_CONTESTED | WAIT_CANCELLABLE);
         enqueue(self, select);
         unlock_all(select);
+        if (UNLIKELY(select->timed))
+            for_each_timer(self, select, chan_timer_await);
         result = park(self, select, deadline);
         if (result == 0)
             result = completed_case(select);
