@@ -72,12 +72,21 @@ static void print_wait_object(Text *text, WaitReason reason, uintptr_t object)
     }
 }
 
+static void print_holder(Text *text, const Sighting *seen)
+{
+    if (seen->holder)
+        text_format(text, " held by %sgoroutine %" PRIu64, seen->holder_ended ? "ended " : "",
+                    seen->holder);
+}
+
 static void print_state(Text *text, const Sighting *first, const Summary *summary)
 {
     text_format(text, " [%s", first->state);
     if (first->waited >= 0) {
-        if (summary->same_object)
+        if (summary->same_object) {
             print_wait_object(text, first->wait_reason, first->wait_object);
+            print_holder(text, first);
+        }
         text_put(text, ", ");
         text_duration(text, summary->least_waited);
         if (summary->most_waited >

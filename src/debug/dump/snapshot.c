@@ -9,8 +9,10 @@
 #include "os/clock.h"
 #include "os/loader.h"
 #include "sched/api/roots.h"
+#include "sync/mutex.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool is_caller(const Goroutine *g)
@@ -58,6 +60,16 @@ const char *stopped_goroutine_state(const Goroutine *g)
     return state == G_RUNNING ? describe_running(g) : goroutine_state_name(state);
 }
 
+static uint64_t holder_awaited_by(const Goroutine *g)
+{
+    if (g->wait_reason != WAIT_MUTEX && g->wait_reason != WAIT_RWMUTEX_READ &&
+        g->wait_reason != WAIT_RWMUTEX_WRITE)
+        return 0;
+    uint64_t holder = mutex_holder((const void *)g->wait_object);
+    /* A writer that waits for readers has the writers' mutex itself. */
+    return g->wait_reason == WAIT_RWMUTEX_WRITE && holder == g->id ? 0 : holder;
+}
+
 static void note_state(Sighting *seen, const Goroutine *g, int64_t now)
 {
     seen->started = has_started(g);
@@ -66,6 +78,7 @@ static void note_state(Sighting *seen, const Goroutine *g, int64_t now)
     if (goroutine_state(g) == G_WAITING) {
         seen->wait_reason = g->wait_reason;
         seen->wait_object = g->wait_object;
+        seen->holder = holder_awaited_by(g);
         seen->waited = time_max(now - g->waiting_since, 0);
     }
     const Machine *m = g->m;
@@ -153,9 +166,36 @@ static void add_if_covered(const Goroutine *g, const uintptr_t *pcs, size_t dept
         seen->state = "running, and did not stop";
 }
 
+static int compare_ids(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+/* For a snapshot of every goroutine: a holder that is not in it returned without unlocking. */
+static void find_ended_holders(Snapshot *snapshot)
+{
+    const Sighting *waiter = snapshot->first;
+    while (waiter && !waiter->holder)
+        waiter = waiter->next;
+    size_t count = snapshot->goroutines + snapshot->threads;
+    uint64_t *ids = waiter ? store_take(&snapshot->store, count * sizeof *ids) : NULL;
+    if (!ids)
+        return;
+    snapshot->first = sightings_sort(snapshot->first, sighting_has_lower_id);
+    uint64_t *id = ids;
+    for (const Sighting *seen = snapshot->first; seen; seen = seen->next)
+        *id++ = seen->id;
+    for (Sighting *seen = snapshot->first; seen; seen = seen->next)
+        seen->holder_ended =
+            seen->holder && !bsearch(&seen->holder, ids, count, sizeof *ids, compare_ids);
+}
+
 int snapshot_take(Snapshot *snapshot)
 {
     int error = unwind_all(add_if_covered, snapshot);
+    if (!error && snapshot->scope == SNAPSHOT_EVERYTHING)
+        find_ended_holders(snapshot);
     return !error && snapshot->store.exhausted ? -ENOMEM : error;
 }
 

@@ -14,12 +14,14 @@ typedef struct Sighting {
     uintptr_t entry;
     const char *state; /* a constant, so that equal states have equal addresses */
     uintptr_t wait_object;
-    int64_t waited; /* negative unless it is parked */
-    int tid;        /* 0 unless it is on a thread */
+    uint64_t holder; /* of the lock that it waits for; 0 if unknown */
+    int64_t waited;  /* negative unless it is parked */
+    int tid;         /* 0 unless it is on a thread */
     uint8_t wait_reason;
     bool is_main; /* started by goro_main */
     bool started;
     bool locked;
+    bool holder_ended;
     bool cut_short;           /* its stack is deeper than `stack` */
     const Blob *name;         /* this and the rest may be NULL */
     const Blob *labels;       /* as Labels.text */
