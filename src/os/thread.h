@@ -37,7 +37,7 @@ typedef enum ThreadActivity {
     THREAD_UNKNOWN   /* no /proc, or the thread has gone */
 } ThreadActivity;
 
-/* Puts a descriptor aside, so that the two calls below work when the process has run out. */
+/* Starts the thread that reads /proc from then on, with none of the program's descriptors. */
 void os_thread_probe_setup(void);
 ThreadActivity os_thread_activity(int tid);
 

@@ -5,6 +5,7 @@
 #include "core/labels.h"
 #include "os/clock.h"
 #include "os/thread.h"
+#include "poll/poller.h"
 #include "sched/procs/resize.h"
 #include "sched/run/ending.h"
 #include "sched/run/fork.h"
@@ -77,6 +78,8 @@ void start_threads(void)
         atomic_exchange_explicit(&has_threads, true, memory_order_relaxed))
         return;
     int saved_errno = errno;
+    (void)poller_setup(); /* if this fails, the first wait for a descriptor tries again */
+    os_thread_probe_setup();
     while (spawner_start() != 0)
         wait_for_resources();
     errno = saved_errno;
