@@ -2,6 +2,7 @@
 
 #include "core/lock.h"
 #include "core/sanitizer/sanitizer.h"
+#include "os/clock.h"
 #include "os/memory.h"
 
 #include <string.h>
@@ -42,6 +43,16 @@ static struct {
     Lock lock; /* guards the cache */
     GoroutineCache cache;
 } threads_without_p;
+
+/* A trim takes all the free records out of the pool, counts them by slab, gives back those whose
+ * slabs are partly in use, and empties the other slabs. These are the trimmer's own. */
+static struct {
+    Goroutine *to_count;  /* the tail of the next list */
+    Goroutine *to_sort;   /* bundles */
+    Slab *to_empty;       /* the rest of pool.slabs */
+    GoroutineCache cache; /* so that the pool's lock is taken once for many */
+    size_t kept;
+} trim;
 
 static bool add_slab(void)
 {
@@ -185,35 +196,68 @@ static void empty_slab(Slab *slab)
     lock_release(&pool.lock, RANK_LEAF);
 }
 
-void goroutine_pool_trim(void)
+static void count_bundle(void)
 {
-    Goroutine *bundles = detach_surplus();
-    if (!bundles)
-        return;
     Goroutine *members[BUNDLE_SIZE];
-    for (Goroutine *holder = bundles; holder; holder = holder->next) {
-        bundle_members(holder, members);
-        for (unsigned i = 0; i < BUNDLE_SIZE; i++)
-            slab_of(members[i])->free_seen++;
-    }
-    size_t kept = 0;
-    while (bundles) {
-        bundle_members(bundles, members);
-        bundles = bundles->next;
-        for (unsigned i = 0; i < BUNDLE_SIZE; i++) {
-            if (slab_of(members[i])->free_seen < SLAB_RECORDS) {
-                goroutine_pool_give(members[i]);
-                kept++;
-            }
+    bundle_members(trim.to_count, members);
+    trim.to_count = trim.to_count->next;
+    for (unsigned i = 0; i < BUNDLE_SIZE; i++)
+        slab_of(members[i])->free_seen++;
+}
+
+static void sort_bundle(void)
+{
+    Goroutine *members[BUNDLE_SIZE];
+    bundle_members(trim.to_sort, members);
+    trim.to_sort = trim.to_sort->next;
+    for (unsigned i = 0; i < BUNDLE_SIZE; i++) {
+        if (slab_of(members[i])->free_seen < SLAB_RECORDS) {
+            goroutine_cache_give(&trim.cache, members[i]);
+            trim.kept++;
         }
     }
-    STORE_RELAXED(&pool.kept_by_trim, kept / BUNDLE_SIZE);
-    /* Acquire: pairs with the store in add_slab. */
-    for (Slab *slab = LOAD_ACQUIRE(&pool.slabs); slab; slab = slab->next) {
-        if (slab->free_seen == SLAB_RECORDS)
-            empty_slab(slab);
-        slab->free_seen = 0;
+    if (!trim.to_sort) {
+        goroutine_cache_flush(&trim.cache);
+        STORE_RELAXED(&pool.kept_by_trim, trim.kept / BUNDLE_SIZE);
+        while (trim.cache.count)
+            goroutine_pool_give(trim.cache.free[--trim.cache.count]);
     }
+}
+
+static void finish_slab(void)
+{
+    Slab *slab = trim.to_empty;
+    trim.to_empty = slab->next;
+    if (slab->free_seen == SLAB_RECORDS)
+        empty_slab(slab);
+    slab->free_seen = 0;
+}
+
+void goroutine_pool_trim_begin(void)
+{
+    trim.to_count = trim.to_sort = detach_surplus();
+    /* Acquire: pairs with the store in add_slab. */
+    trim.to_empty = trim.to_sort ? LOAD_ACQUIRE(&pool.slabs) : NULL;
+    trim.kept = 0;
+}
+
+bool goroutine_pool_trim_continue(int64_t deadline)
+{
+    while (trim.to_empty && os_now() < deadline) {
+        if (trim.to_count)
+            count_bundle();
+        else if (trim.to_sort)
+            sort_bundle();
+        else
+            finish_slab();
+    }
+    return trim.to_empty != NULL;
+}
+
+void goroutine_pool_trim(void)
+{
+    goroutine_pool_trim_begin();
+    (void)goroutine_pool_trim_continue(INT64_MAX);
 }
 
 Goroutine *goroutine_next(GoroutineCursor *cursor)

@@ -42,8 +42,11 @@ ALWAYS_INLINE void goroutine_cache_give(GoroutineCache *cache, Goroutine *g)
 Goroutine *goroutine_pool_take(void);
 void goroutine_pool_give(Goroutine *g);
 
-/* Whether many records lie unused, and returning the pages of those that have since last time. */
+/* Whether many records lie unused. A trim returns the pages of those that have since the last one;
+ * the calls are as for stacks. */
 bool goroutine_pool_trim_wanted(void);
+void goroutine_pool_trim_begin(void);
+bool goroutine_pool_trim_continue(int64_t deadline);
 void goroutine_pool_trim(void);
 
 /* Walks every record that is not dead, with no lock. Zeroed is the start. Unless the world is

@@ -3,6 +3,7 @@
 
 #include "core/stack_guard.h"
 #include "core/stack_pool.h"
+#include "core/stack_watch.h"
 #include "os/stack_memory.h"
 
 #include <errno.h>
@@ -15,6 +16,8 @@ enum {
 _Static_assert(1 << REFILL_DOUBLINGS <= (int)OS_RANGES_MAX, "a refill is guarded in one call");
 
 _Alignas(CACHE_LINE) _Atomic uint64_t stack_epoch = 1;
+_Atomic unsigned stack_watch;
+_Alignas(CACHE_LINE) _Atomic(const Stack *) stack_being_swept;
 
 /* The caches whose epoch is not 0. */
 static _Alignas(CACHE_LINE) _Atomic unsigned caches_in_use;
@@ -136,8 +139,14 @@ bool stack_trim_wanted(void)
     return LOAD_ACQUIRE(&caches_in_use) || stack_pools_want_trim();
 }
 
-void stack_trim(void)
+void stack_trim_begin(void)
 {
     ADD_RELAXED(&stack_epoch, 1);
-    stack_pools_trim();
+    stack_pools_trim_begin();
+}
+
+void stack_trim(void)
+{
+    stack_trim_begin();
+    (void)stack_trim_continue(INT64_MAX);
 }

@@ -18,15 +18,41 @@ enum {
     STACK_CLASS_MAX = 30
 };
 
-/* It lies apart from the memory that it describes, and belongs to whoever took it from the pool. */
+/* The most of one stack that is given back in one call: under a millisecond's work. */
+enum {
+    STACK_PIECE_SIZE = 4 << 20
+};
+
+/* What lies below a stack; see core/stack_guard.h. */
+typedef enum GuardKind {
+    GUARD_NONE,
+    GUARD_MARKER,
+    GUARD_MAPPING,
+    GUARD_LEAVING, /* a mapping that somebody is deciding whether to take away */
+} GuardKind;
+
+/* It lies apart from the memory that it describes. A field with no note belongs to whoever took the
+ * stack from the pool. */
 typedef struct Stack {
-    char *low; /* the first usable byte; the guard lies below */
+    char *low; /* the first usable byte; the guard lies below. Fixed, as is `top` */
     char *top; /* aligned to 16 */
-    uint32_t guard_size;
-    bool guarded;
-    bool guard_is_mapping; /* made by mprotect */
-    uint8_t index;         /* in its block */
+    /* The goroutine whose frames are on it, or NULL. Read anywhere; see core/stack_watch.h. */
+    _Atomic(struct Goroutine *) owner;
+    struct AddedStack *added; /* NULL for the stack that a goroutine starts on */
+    /* Where a suspended generator stands, if that is on this stack; else NULL. Read as `owner`. */
+    _Atomic(struct FrameRecord *) suspended_at;
+    uint32_t guard_size;       /* fixed */
+    uint32_t guard_index;      /* of a mapping, in the table of those; under that table's lock */
+    _Atomic uint32_t sighting; /* a hint, of the sweeper's; see sched/run/cold_stacks.c */
+    _Atomic uint8_t guard;     /* a GuardKind; a mapping comes and goes under the same lock */
+    uint8_t stack_class;       /* fixed */
+    uint8_t index;             /* in its block; fixed */
 } Stack;
+
+static inline bool stack_contains(const Stack *stack, uintptr_t address)
+{
+    return address - (uintptr_t)stack->low <= (uintptr_t)(stack->top - stack->low);
+}
 
 enum {
     STACK_CLASS_CACHED_MAX = STACK_CLASS_DEFAULT,
@@ -48,7 +74,7 @@ typedef struct StackCache {
     StackBin bins[STACK_CLASS_CACHED_MAX - STACK_CLASS_MIN + 1]; /* the largest class first */
 } StackCache;
 
-/* Advanced by stack_trim. A busy P that sees it move empties its cache, so that it goes on holding
+/* Advanced by each trim. A busy P that sees it move empties its cache, so that it goes on holding
  * only the stacks that it uses. It orders nothing. */
 INTERNAL _Atomic uint64_t stack_epoch;
 
@@ -113,6 +139,8 @@ ALWAYS_INLINE Stack *stack_take(StackCache *cache, unsigned stack_class)
 /* Gives up a stack that nothing runs on, and its reservation. */
 ALWAYS_INLINE void stack_release(StackCache *cache, Stack *stack, unsigned stack_class)
 {
+    /* Release: pairs with the load in stack_may_run. */
+    STORE_RELEASE(&stack->owner, NULL);
     if (stack_is_cached(cache, stack_class)) {
         StackBin *bin = stack_bin(cache, stack_class);
         if (LIKELY(bin->count < STACK_BIN_CAPACITY && cache->epoch == LOAD_RELAXED(&stack_epoch))) {
@@ -136,12 +164,17 @@ bool stack_overran(const Stack *stack);
 
 /* Reports that g has run off the end of its stack, and aborts. Safe in a signal handler. */
 COLD _Noreturn void stack_overflow_fatal(const struct Goroutine *g);
+/* The same for one of g's stacks, which need not be the innermost. */
+COLD _Noreturn void stack_report_overflow(const struct Goroutine *g, const Stack *stack);
 
 /* Whether a cache or the shared pool holds unused memory. With every cache flushed and no goroutine
- * starting or ending, it is false after two calls of stack_trim. */
+ * starting or ending, it is false after two trims. */
 bool stack_trim_wanted(void);
-/* Returns to the kernel the pages, page tables and arenas that have lain unused since the previous
- * call. It may take milliseconds, and holds no lock meanwhile. One thread at a time calls it. */
+/* A trim returns to the kernel the pages, page tables and arenas that have lain unused since the
+ * previous one. The second call works until about the deadline, and returns whether more remains.
+ * One thread at a time trims. */
+void stack_trim_begin(void);
+bool stack_trim_continue(int64_t deadline);
 void stack_trim(void);
 
 /* Address space, not resident memory: the stacks that goroutines and the Ps' caches hold, and all

@@ -38,6 +38,7 @@ typedef struct StackBlock {
     SlotSet stale; /* warm ever since the last trim */
     SlotSet clean;
     unsigned slot_count;
+    size_t discarded; /* how much of a stack that fills the block the trimmer has freed so far */
     struct {
         struct StackBlock *next, *previous;
     } links[BLOCK_LIST_COUNT];
@@ -56,24 +57,32 @@ typedef struct StackArena {
 typedef struct StackPool {
     _Alignas(CACHE_LINE) Lock lock; /* guards all that is not fixed */
     bool grew;                      /* since the last trim */
-    bool lent_to_trimmer;           /* it holds free slots, which it may bring back */
     _Atomic bool wants_trim;        /* read anywhere */
     size_t unreserved;
     StackBlock *lists[BLOCK_LIST_COUNT];
+    StackBlock *next_to_trim; /* an open block, while the trimmer walks them */
     StackArena *arenas;
     _Atomic size_t stacks_out;   /* read anywhere */
     _Atomic size_t bytes_mapped; /* read anywhere */
 
     /* Fixed by stack_pools_setup. */
+    unsigned stack_class;
     size_t header_size;
     size_t guard_size;
     size_t slot_size;
 } StackPool;
 
+/* Each class has a pool for the stacks that goroutines start on. A second, for added stacks, has no
+ * reservations and maps one block at a time. */
 enum {
-    STACK_POOL_COUNT = STACK_CLASS_MAX - STACK_CLASS_MIN + 1
+    STACK_CLASS_COUNT = STACK_CLASS_MAX - STACK_CLASS_MIN + 1,
+    STACK_POOL_COUNT = 2 * STACK_CLASS_COUNT
 };
 INTERNAL StackPool stack_pools[STACK_POOL_COUNT];
+
+/* Unmaps free blocks and arenas, however lately used, until `bytes` have gone or none is left.
+ * Returns whether any went. The caller holds stack_blocks_lock. */
+bool stack_pools_reclaim(size_t bytes);
 
 static inline size_t block_size(const StackPool *pool, unsigned slot_count)
 {

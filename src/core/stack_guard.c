@@ -1,24 +1,37 @@
 #include "core/stack_guard.h"
 
-#include "core/goroutine.h"
+#include "base/random.h"
+#include "core/lock.h"
+#include "core/stack_watch.h"
+#include "os/memory.h"
 #include "os/stack_memory.h"
 
-#include <inttypes.h>
-
 enum {
-    WATCHED_BYTES = 1024, /* of an unguarded gap; they read as the kernel's shared page of zeros */
-    PREFAULT_BATCH_MIN = 8
+    PREFAULT_BATCH_MIN = 8,
+    TABLE_CAPACITY_MAX = 1 << 21,
+    SPARE_GUARDS = 16
 };
 
 static bool markers_work; /* fixed by stack_guards_setup */
-static _Atomic long mprotect_guards_left;
-_Atomic bool stack_guards_ran_out;
+
+/* The stacks whose guards are mappings, in no order. */
+static struct {
+    Lock lock; /* guards all of this, and is held across the mprotect of one guard */
+    Stack **stacks;
+    uint32_t count;
+    uint32_t capacity; /* as many as the kernel could allow; fixed */
+    uint32_t share;    /* as many as we make while one can be moved instead; fixed */
+    char *spares;      /* mappings to give up when the program has taken all the rest, or NULL */
+    Random random;
+} table;
 
 void stack_guards_setup(void)
 {
     markers_work = os_guard_markers_work();
     /* Each takes two mappings, and a quarter of all is left for the program and for threads. */
-    STORE_RELAXED(&mprotect_guards_left, os_mapping_limit() / 4 * 3 / 2);
+    long most = os_mapping_limit() / 2;
+    table.capacity = (uint32_t)(most < TABLE_CAPACITY_MAX ? most : TABLE_CAPACITY_MAX);
+    table.share = table.capacity / 4 * 3;
 }
 
 static char *guard_start(const Stack *stack)
@@ -26,22 +39,110 @@ static char *guard_start(const Stack *stack)
     return stack->low - stack->guard_size;
 }
 
-void stack_guards_refund(unsigned mappings)
+static GuardKind guard_of(const Stack *stack)
 {
-    atomic_fetch_add_explicit(&mprotect_guards_left, mappings, memory_order_relaxed);
+    return (GuardKind)LOAD_RELAXED(&stack->guard);
+}
+
+static size_t spares_size(void)
+{
+    return 2 * os_stack_page_size() * SPARE_GUARDS;
+}
+
+static void keep_spares(void)
+{
+    if (table.spares)
+        return;
+    size_t page = os_stack_page_size();
+    table.spares = os_stack_map(spares_size());
+    for (size_t i = 0; table.spares && i < SPARE_GUARDS; i++)
+        (void)os_stack_protect(table.spares + 2 * i * page, page);
+}
+
+static bool give_up_spares(void)
+{
+    if (!table.spares || os_stack_unmap(table.spares, spares_size()) != 0)
+        return false;
+    table.spares = NULL;
+    return true;
+}
+
+static bool open_table(void)
+{
+    if (!table.stacks) {
+        table.stacks = os_map(table.capacity * sizeof(Stack *));
+        keep_spares();
+    }
+    return table.stacks != NULL;
+}
+
+static bool add_mapping(Stack *stack, uint32_t most)
+{
+    if (table.count >= most || !open_table() ||
+        os_stack_protect(guard_start(stack), stack->guard_size) != 0)
+        return false;
+    stack->guard_index = table.count;
+    table.stacks[table.count++] = stack;
+    STORE_RELAXED(&stack->guard, GUARD_MAPPING);
+    return true;
+}
+
+static bool remove_mapping(Stack *stack)
+{
+    if (os_stack_unprotect(guard_start(stack), stack->guard_size) != 0)
+        return false;
+    Stack *last = table.stacks[--table.count];
+    table.stacks[stack->guard_index] = last;
+    last->guard_index = stack->guard_index;
+    STORE_RELAXED(&stack->guard, GUARD_NONE);
+    return true;
+}
+
+static bool remove_unless_running(Stack *stack)
+{
+    STORE_RELAXED(&stack->guard, GUARD_LEAVING);
+    /* Partner: the fence in stack_make_ready, after which the guard is read. */
+    atomic_thread_fence(memory_order_seq_cst);
+    if (!stack_may_run(stack) && remove_mapping(stack))
+        return true;
+    STORE_RELAXED(&stack->guard, GUARD_MAPPING);
+    return false;
+}
+
+/* At random, since goroutines often wake in a cycle, and the one that has waited longest is next.
+ */
+static bool remove_an_idle_mapping(void)
+{
+    uint32_t count = table.count;
+    uint32_t first = count ? random_below(&table.random, count) : 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (remove_unless_running(table.stacks[(first + i) % count]))
+            return true;
+    }
+    return false;
+}
+
+bool stack_guard_obtain(Stack *stack, GuardNeed need)
+{
+    lock_acquire(&table.lock, RANK_POOL);
+    bool guarded = guard_of(stack) != GUARD_NONE || add_mapping(stack, table.share);
+    /* The kernel lets mmap take one mapping too many, so one removal may not be enough. */
+    while (!guarded && remove_an_idle_mapping())
+        guarded = add_mapping(stack, table.capacity);
+    if (!guarded && need == GUARD_AT_ANY_COST)
+        guarded = add_mapping(stack, table.capacity) ||
+                  (give_up_spares() && add_mapping(stack, table.capacity));
+    lock_release(&table.lock, RANK_POOL);
+    return guarded;
 }
 
 static void guard_by_mprotect(Stack *stack)
 {
-    if (atomic_fetch_sub_explicit(&mprotect_guards_left, 1, memory_order_relaxed) > 0 &&
-        os_stack_protect(guard_start(stack), stack->guard_size) == 0) {
-        stack->guarded = stack->guard_is_mapping = true;
-        return;
-    }
-    stack_guards_refund(1);
-    STORE_RELAXED(&stack_guards_ran_out, true);
-    WARN_ONCE("too few memory mappings are left to guard more stacks, so an overflow of one is "
-              "noticed late or not at all; use Linux 6.13 or later, or raise vm.max_map_count");
+    lock_acquire(&table.lock, RANK_POOL);
+    bool guarded = guard_of(stack) != GUARD_NONE || add_mapping(stack, table.share);
+    lock_release(&table.lock, RANK_POOL);
+    if (!guarded && !(LOAD_RELAXED(&stack_watch) & WATCH_GUARDS))
+        stack_watch_begin(WATCH_GUARDS);
 }
 
 /* A batch this large means a burst, which will touch them all: one call is cheaper than a fault
@@ -63,7 +164,7 @@ void stack_guards_install(Stack *const *stacks, unsigned count)
     struct iovec guards[OS_RANGES_MAX];
     unsigned bare_count = 0;
     for (unsigned i = 0; i < count; i++) {
-        if (!stacks[i]->guarded) {
+        if (guard_of(stacks[i]) == GUARD_NONE) {
             guards[bare_count] = (struct iovec){guard_start(stacks[i]), stacks[i]->guard_size};
             bare[bare_count++] = stacks[i];
         }
@@ -74,7 +175,7 @@ void stack_guards_install(Stack *const *stacks, unsigned count)
     size_t marked = markers_work ? os_guard_markers_install(guards, bare_count) : 0;
     for (unsigned i = 0; i < bare_count; i++) {
         if (i < marked)
-            bare[i]->guarded = true;
+            STORE_RELAXED(&bare[i]->guard, GUARD_MARKER);
         else
             guard_by_mprotect(bare[i]);
     }
@@ -82,51 +183,54 @@ void stack_guards_install(Stack *const *stacks, unsigned count)
         prefault_tops(bare, bare_count);
 }
 
-unsigned stack_guards_count_mappings(const Stack *stacks, unsigned count)
+void stack_guard_inherited(Stack *stack)
 {
-    unsigned mappings = 0;
-    for (unsigned i = 0; i < count; i++)
-        mappings += stacks[i].guard_is_mapping;
-    return mappings;
+    lock_acquire(&table.lock, RANK_POOL);
+    bool is_ours = stack->guard_index < table.count && table.stacks[stack->guard_index] == stack;
+    if (!is_ours && guard_of(stack) == GUARD_LEAVING)
+        STORE_RELAXED(&stack->guard, GUARD_NONE);
+    lock_release(&table.lock, RANK_POOL);
+    stack_guards_install(&stack, 1);
+}
+
+bool stack_guards_remove_mappings(Stack *stacks, unsigned count)
+{
+    bool all_gone = true;
+    for (Stack *stack = stacks; stack < stacks + count; stack++) {
+        if (guard_of(stack) == GUARD_MARKER)
+            continue;
+        /* Also for GUARD_NONE, so that whoever has just taken it has finished with the record. */
+        lock_acquire(&table.lock, RANK_POOL);
+        if (guard_of(stack) == GUARD_MAPPING && remove_mapping(stack))
+            keep_spares();
+        all_gone = all_gone && guard_of(stack) == GUARD_NONE;
+        lock_release(&table.lock, RANK_POOL);
+    }
+    return all_gone;
 }
 
 void stack_guards_remove(Stack *stacks, unsigned count)
 {
+    (void)stack_guards_remove_mappings(stacks, count);
+    if (!markers_work)
+        return;
     char *start = guard_start(&stacks[0]);
-    if (markers_work)
-        os_guard_markers_remove(start, (size_t)(stacks[count - 1].low - start));
+    os_guard_markers_remove(start, (size_t)(stacks[count - 1].low - start));
+    /* A marker that stayed is harmless: installing it again succeeds. */
     for (Stack *stack = stacks; stack < stacks + count; stack++) {
-        if (stack->guard_is_mapping) {
-            if (os_stack_unprotect(guard_start(stack), stack->guard_size) != 0)
-                continue;
-            stack_guards_refund(1);
-        }
-        /* A marker that stayed is harmless: installing it again succeeds. */
-        stack->guarded = stack->guard_is_mapping = false;
+        if (guard_of(stack) == GUARD_MARKER)
+            STORE_RELAXED(&stack->guard, GUARD_NONE);
     }
 }
 
-__attribute__((no_sanitize("address", "thread"))) bool stack_overran(const Stack *stack)
+/* For a stack with no guard: nothing, now that each gets one before it runs. */
+_Atomic bool stack_guards_ran_out;
+bool stack_overran(const Stack *stack)
 {
-    if (stack->guarded)
-        return false;
-    if ((uintptr_t)__builtin_frame_address(0) - (uintptr_t)guard_start(stack) < stack->guard_size)
-        return true;
-    const uint64_t *watched = (const uint64_t *)(const void *)(stack->low - WATCHED_BYTES);
-    uint64_t written = 0;
-    for (size_t i = 0; i < WATCHED_BYTES / sizeof *watched; i++)
-        written |= watched[i];
-    return written != 0;
+    return !stack;
 }
 
 void stack_overflow_fatal(const Goroutine *g)
 {
-    const char *name = goroutine_name(g);
-    bool in_mib = g->stack_class >= 20;
-    fatal("stack overflow: goroutine %" PRIu64 "%s%.200s%s has used up its %u %s stack; %s", g->id,
-          name ? " \"" : "", name ? name : "", name ? "\"" : "",
-          1U << (g->stack_class - (in_mib ? 20 : 10)), in_mib ? "MiB" : "KiB",
-          (g->flags & G_MAIN)
-              ? "for a larger one than goro_main's, use goro_spawn with goro_attr.stack_size"
-              : "for a larger one, set goro_attr.stack_size in goro_spawn");
+    stack_report_overflow(g, g->stack);
 }

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Newer than the headers of most systems. */
@@ -37,15 +38,44 @@ long os_mapping_limit(void)
     return strtol(text, NULL, 10);
 }
 
-void *os_stack_map(size_t size)
+long os_page_faults(void)
 {
-    long start = os_syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
+    struct rusage usage = {0};
+    os_syscall(SYS_getrusage, RUSAGE_SELF, &usage);
+    return usage.ru_minflt;
+}
+
+/* The kernel takes the hint if that range is free, and otherwise chooses as usual. */
+static long map_near(uintptr_t hint, size_t size, int protection)
+{
+    return os_syscall(SYS_mmap, hint, size, protection,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
+}
+
+void *os_stack_map_below(size_t size, uintptr_t limit)
+{
+    long start = map_near(0, size, PROT_READ | PROT_WRITE);
+    for (uintptr_t distance = size; start > 0 && (uintptr_t)start > limit; distance *= 2) {
+        if (distance > limit / 2 || os_stack_unmap((void *)start, size) != 0)
+            break;
+        start = map_near((limit - distance) & -os_stack_page_size(), size, PROT_READ | PROT_WRITE);
+    }
     if (start < 0)
         return NULL;
     /* MAP_STACK says the same only since Linux 6.7. */
     os_syscall(SYS_madvise, start, size, MADV_NOHUGEPAGE);
     return (void *)start;
+}
+
+void *os_stack_map(size_t size)
+{
+    return os_stack_map_below(size, UINTPTR_MAX);
+}
+
+bool os_stack_could_map(size_t size)
+{
+    long start = map_near(0, size, PROT_NONE);
+    return start >= 0 && os_stack_unmap((void *)start, size) == 0;
 }
 
 int os_stack_unmap(void *start, size_t size)

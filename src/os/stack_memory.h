@@ -13,8 +13,15 @@ size_t os_stack_page_size(void);
 /* vm.max_map_count. */
 long os_mapping_limit(void);
 
+/* How many the process has had: no stack grows without one. */
+long os_page_faults(void);
+
 /* Address space that is committed a small page at a time, as it is touched; or NULL. */
 void *os_stack_map(size_t size);
+/* The same, at addresses below `limit` if room can be found there. */
+void *os_stack_map_below(size_t size, uintptr_t limit);
+/* Whether the process has that much address space left. */
+bool os_stack_could_map(size_t size);
 int os_stack_unmap(void *start, size_t size);
 /* Frees the pages. Guards stay. */
 void os_stack_discard(void *start, size_t size);

@@ -15,4 +15,5 @@ endif()
 if(GORO_PLAIN_BUILD)
   goro_test(exhaustion.c LIBRARIES stack_support)
   goro_test(edges.c LIBRARIES stack_support) # and they have their own frames and signals
+  target_compile_options(test_stack_edges PRIVATE -fno-stack-clash-protection)
 endif()

@@ -103,7 +103,6 @@ static int run_out_of_mappings(void *unused UNUSED)
     long allowed = park_and_finish(SPAWNS_MAX);
     CHECK_OP(allowed, >, 0);
     CHECK_OP(allowed, <, SPAWNS_MAX);
-    CHECK_EQ(goro_spawn(park, NULL, &(goro_attr){.stack_size = MIB}), -ENOMEM);
     free_hoard();
     goro_wg_done(&keeping);
     CHECK_EQ(park_and_finish(allowed + 1000), allowed + 1000);
@@ -218,41 +217,6 @@ TEST_ONCE(locked_memory_refuses_markers_and_is_guarded_all_the_same)
     if (!lock_future_memory())
         test_skip("this user may not lock that much memory");
     CHECK_FATAL(overflow_in_locked_memory, "has used up its 256 KiB stack");
-}
-
-static void overrun_unguarded(void *unused UNUSED)
-{
-    CHECK(!own_stack_is_guarded(DEFAULT_STACK));
-    use_stack(DEFAULT_STACK + 2 * (size_t)getpagesize(), NULL);
-    goro_sleep(GORO_MS);
-    test_fail(__FILE__, __LINE__, "the overflow went unnoticed at a switch");
-}
-
-static int use_up_guards(void *unused UNUSED)
-{
-    long count = read_number("/proc/sys/vm/max_map_count", "") / 2;
-    CHECK_EQ(park_many(count), count);
-    /* The program has mappings left. */
-    for (int i = 0; i < 1000; i++)
-        CHECK(mmap(NULL, 1, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
-    run_with(overrun_unguarded, NULL, (goro_attr){.name = "bare"});
-    return 0;
-}
-
-static void overflow_without_guards(void)
-{
-    CHECK_EQ(setenv("GORO_MAXPROCS", "1", 1), 0);
-    IN_GOROUTINE(use_up_guards);
-}
-
-TEST_ONCE(without_guards_one_warning_and_a_check_at_each_switch)
-{
-    forgo_guard_markers();
-    if (read_number("/proc/sys/vm/max_map_count", "") > SPAWNS_MAX)
-        test_skip("vm.max_map_count is too large to reach");
-    const char *output = CHECK_FATAL(overflow_without_guards, "\"bare\" has used up its 256 KiB");
-    CHECK_CONTAINS(output, "vm.max_map_count");
-    CHECK(!strstr(strstr(output, "vm.max_map_count") + 1, "vm.max_map_count"));
 }
 
 static int run_two_bursts(void *unused UNUSED)

@@ -21,3 +21,20 @@ void sanitizer_stack_depart(Goroutine *self, Goroutine *to);
 
 /* First thing after a switch, on the thread that g0 belongs to. */
 void sanitizer_stack_arrive(Goroutine *self, Goroutine *g0, bool g0_runs_program);
+
+/* For added stacks, in the order of their life. */
+struct AddedStack;
+
+/* Before anything is written to it, and once its record is there. */
+void sanitizer_added_prepare(char *low, char *top, bool from_pool);
+void sanitizer_added_begin(struct AddedStack *added);
+
+/* Just before each crossing in or out, but for the last. */
+void sanitizer_added_cross(struct AddedStack *added, Goroutine *self);
+
+/* Self leaves it for good; and after that, if it is by an exception, which skips outer frames. */
+void sanitizer_added_end(struct AddedStack *added, Goroutine *self);
+void sanitizer_added_unwinds(const struct AddedStack *added, Goroutine *self);
+
+/* In place of those, if it was never entered. */
+void sanitizer_added_discard(struct AddedStack *added);

@@ -1,0 +1,73 @@
+/* See arch/crossing.h. */
+#include "arch/assembly.inc"
+
+#define REGISTERS 144
+
+.macro SAVE first, second, offset
+    stp \first, \second, [x29, #-\offset]
+    .cfi_offset \first, -\offset - 16
+    .cfi_offset \second, -\offset - 8
+.endm
+
+.macro RESTORE first, second, offset
+    ldp \first, \second, [x29, #-\offset]
+    .cfi_restore \first
+    .cfi_restore \second
+.endm
+
+.macro EACH_PAIR action
+    \action x19, x20, 16
+    \action x21, x22, 32
+    \action x23, x24, 48
+    \action x25, x26, 64
+    \action x27, x28, 80
+    \action d8, d9, 96
+    \action d10, d11, 112
+    \action d12, d13, 128
+    \action d14, d15, 144
+.endm
+
+/* It ends in a branch: the two sides have come here through different calls, so a ret would be
+ * mispredicted every time. */
+FUNCTION cross_stacks /* x0: from, x1: to, x2: arrive, x3: added */
+    stp x29, x30, [sp, #-16]!
+    .cfi_def_cfa_offset 16
+    .cfi_offset x29, -16
+    .cfi_offset x30, -8
+    mov x29, sp
+    .cfi_def_cfa_register x29
+    sub sp, sp, #REGISTERS
+    EACH_PAIR SAVE
+    str x29, [x0]
+    mov x29, x1
+    sub sp, x1, #REGISTERS
+    mov x0, x3
+    blr x2
+    .globl crossing_suspended
+    .hidden crossing_suspended
+crossing_suspended:
+    EACH_PAIR RESTORE
+    mov sp, x29
+    .cfi_def_cfa_register sp
+    ldp x29, x30, [sp], #16
+    .cfi_def_cfa_offset 0
+    .cfi_restore x29
+    .cfi_restore x30
+    br x30
+END cross_stacks
+
+/* The outermost frame on an added stack. Its frame record leads to the stack outside. */
+    .hidden added_stack_main, added_stack_unwinds
+FUNCTION added_stack_base
+    .cfi_personality 0x1b, added_stack_unwinds /* 4 bytes, relative */
+    .cfi_def_cfa x29, 16
+    .cfi_offset x29, -16
+    .cfi_offset x30, -8
+    nop /* unwinders look up the instruction before a return address */
+    .globl crossing_first_return
+    .hidden crossing_first_return
+crossing_first_return:
+    mov x0, x29
+    bl added_stack_main
+    brk #0
+END added_stack_base

@@ -1,0 +1,65 @@
+/* See arch/crossing.h. */
+#include "arch/assembly.inc"
+
+#define REGISTERS 48
+
+.macro SAVE register, offset
+    movq \register, -\offset(%rbp)
+    .cfi_offset \register, -\offset - 16
+.endm
+
+.macro RESTORE register, offset
+    movq -\offset(%rbp), \register
+    .cfi_restore \register
+.endm
+
+.macro EACH_REGISTER action
+    \action %rbx, 8
+    \action %r12, 16
+    \action %r13, 24
+    \action %r14, 32
+    \action %r15, 40
+.endm
+
+/* It ends in a jump: the two sides have come here through different calls, so a ret would be
+ * mispredicted every time. */
+FUNCTION cross_stacks /* rdi: from, rsi: to, rdx: arrive, rcx: added */
+    pushq %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    movq %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    subq $REGISTERS, %rsp
+    EACH_REGISTER SAVE
+    movq %rbp, (%rdi)
+    movq %rsi, %rbp
+    leaq -REGISTERS(%rsi), %rsp
+    movq %rcx, %rdi
+    call *%rdx
+    .globl crossing_suspended
+    .hidden crossing_suspended
+crossing_suspended:
+    EACH_REGISTER RESTORE
+    leave
+    .cfi_def_cfa %rsp, 8
+    .cfi_restore %rbp
+    popq %rcx
+    .cfi_def_cfa_offset 0
+    .cfi_register %rip, %rcx
+    jmp *%rcx
+END cross_stacks
+
+/* The outermost frame on an added stack. Its frame record leads to the stack outside. */
+    .hidden added_stack_main, added_stack_unwinds
+FUNCTION added_stack_base
+    .cfi_personality 0x1b, added_stack_unwinds /* 4 bytes, relative */
+    .cfi_def_cfa %rbp, 16
+    .cfi_offset %rbp, -16
+    nop /* unwinders look up the byte before a return address */
+    .globl crossing_first_return
+    .hidden crossing_first_return
+crossing_first_return:
+    movq %rbp, %rdi
+    call added_stack_main
+    ud2
+END added_stack_base
