@@ -1,8 +1,8 @@
 #include "sched/api/roots.h"
 
 #include "arch/signal_context.h"
+#include "core/added_stack.h"
 #include "core/goroutine_pool.h"
-#include "core/stack.h"
 #include "sched/api/holder.h"
 #include "sched/run/gate.h"
 #include "sched/run/world.h"
@@ -57,15 +57,21 @@ static void visit_group(const RootVisit *visit, const Goroutine *g)
         visit_range(visit, g, GORO_ROOT_GROUP, &g->owner, sizeof g->owner);
 }
 
+typedef struct StackVisit {
+    const RootVisit *visit;
+    const Goroutine *g;
+} StackVisit;
+
+static void visit_live_part(const Stack *stack, const char *lowest, void *arg)
+{
+    const StackVisit *of = arg;
+    visit_range(of->visit, of->g, GORO_ROOT_STACK, lowest, (size_t)(stack->top - lowest));
+}
+
+/* The registers that a crossing to an added stack has saved lie in the outer stack's range. */
 static void visit_stack(const RootVisit *visit, const Goroutine *g, uintptr_t sp)
 {
-    const Stack *stack = g->stack;
-    /* On a stack of the program's own, such as a signal stack, all of ours may be live. */
-    size_t dead = 0;
-    if (sp > (uintptr_t)stack->low && sp <= (uintptr_t)stack->top)
-        dead = (sp - (uintptr_t)stack->low) / sizeof(void *) * sizeof(void *);
-    const char *start = stack->low + dead;
-    visit_range(visit, g, GORO_ROOT_STACK, start, (size_t)(stack->top - start));
+    stacks_visit_live(g->stack, sp, visit_live_part, &(StackVisit){visit, g});
 }
 
 /* If one of the program's signal handlers was interrupted on the signal stack, its frames are
