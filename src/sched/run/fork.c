@@ -112,6 +112,7 @@ bool fork_has_heir(void)
 
 static void take_belongings(Goroutine *heir, Goroutine *from)
 {
+    heir->stack = from->stack; /* with any that are added to it */
     heir->locals = from->locals;
     heir->labels = from->labels;
     from->locals = NULL;

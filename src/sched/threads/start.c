@@ -7,6 +7,7 @@
 #include "os/thread.h"
 #include "poll/poller.h"
 #include "sched/procs/resize.h"
+#include "sched/run/crossing.h"
 #include "sched/run/ending.h"
 #include "sched/run/fork.h"
 #include "sched/run/gate.h"
@@ -41,6 +42,7 @@ static void thread_exits(void *record)
         fatal("a thread ended inside a scope that it began");
     if (m->g0.locals)
         hooks.drop_locals(&m->g0);
+    crossing_clean_up(&m->g0);
     Labels *labels = m->g0.labels;
     m->g0.labels = NULL;
     labels_unref(labels);
