@@ -34,14 +34,29 @@ else()
   set(GORO_HAVE_LIBBACKTRACE FALSE)
 endif()
 
-# Debian's musl-gcc offers glibc's libgcc, whose unwinder does not link with musl.
+# A wait reads unwind rules where it must not take the loader's lock, so the unwinder's search for a
+# module goes through src/os/frame_rule.c.
+goro_compiler_file(unwinder libgcc_eh.a)
+if(NOT unwinder)
+  message(FATAL_ERROR "goro needs libgcc_eh.a, which comes with GCC")
+endif()
+set(private_unwinder ${PROJECT_BINARY_DIR}/libunwinder.a)
+execute_process(
+  COMMAND ${CMAKE_OBJCOPY} --redefine-sym dl_iterate_phdr=unwinder_each_module
+          ${unwinder} ${private_unwinder}
+  RESULT_VARIABLE failed)
+if(failed)
+  message(FATAL_ERROR "${CMAKE_OBJCOPY} could not copy ${unwinder}")
+endif()
+target_link_libraries(goro_objects INTERFACE ${private_unwinder})
+list(APPEND stack_libraries ${private_unwinder})
+
+# Debian's musl-gcc offers glibc's libgcc, which can read one rule for musl but not walk a stack.
 include(CheckCSourceCompiles)
 check_c_source_compiles("#include <unwind.h>
   int main(void) { return (int)_Unwind_Backtrace(0, 0); }" GORO_HAVE_UNWINDER)
 if(GORO_HAVE_UNWINDER)
-  goro_compiler_file(unwinder libgcc_eh.a)
   target_compile_definitions(goro_objects PRIVATE GORO_HAVE_UNWINDER)
-  list(APPEND stack_libraries ${unwinder})
 else()
   message(STATUS "No unwinder: stacks will show only their innermost address")
 endif()

@@ -83,6 +83,11 @@ static bool rebind(const ElfImage *image, const ElfImport *import)
     return false;
 }
 
+bool wrappers_may_be_bypassed(void)
+{
+    return some_are_bypassed;
+}
+
 void wrappers_reach(const ElfImage *image)
 {
     if (some_are_bypassed)

@@ -64,5 +64,8 @@ ALWAYS_INLINE AnyFunction *wrapper_next(Wrapper *wrapper)
     return LIKELY(next) ? next : wrapper_resolve(wrapper);
 }
 
+/* Whether calls from a module that wrappers_reach has not seen may bypass a wrapper. */
+bool wrappers_may_be_bypassed(void);
+
 /* Rebinds those of the module's imports that bypass a wrapper. One caller at a time. */
 void wrappers_reach(const ElfImage *image);

@@ -1,14 +1,21 @@
-/* Goroutines that keep their thread: locked to it, not to be preempted, or in a marked call.
+/* Pinned goroutines: those that keep their thread while they wait.
  *
- * Such a goroutine never switches stacks. To park, it gives up its P, sets `pinned`, and sleeps
+ * C ties some state to a thread, so a goroutine is pinned while it holds one of libc's locks
+ * (held_locks.c), while it is inside a callback from a library with per-thread state (callbacks.h),
+ * and when it asks to be. Go does the same for cgo callbacks and LockOSThread.
+ *
+ * A pinned goroutine never switches stacks. To park, it gives up its P, sets `pinned`, and sleeps
  * where it is. It is queued like any other; whoever takes it off the queue gives its thread the P.
  */
 #include "sched/run/pin.h"
 
+#include "base/settings.h"
 #include "os/clock.h"
+#include "os/wrap.h"
 #include "sched/procs/handoff.h"
 #include "sched/run/dispatch.h"
 #include "sched/run/gate.h"
+#include "sched/run/held_locks.h"
 #include "sched/run/world.h"
 #include "sched/state/driver.h"
 
@@ -65,17 +72,47 @@ static void park_in_place(const SwitchFrame *frame, Goroutine *self)
     STORE_RELAXED(&self->pinned, false);
 }
 
+static Callback find_reason(Machine *m)
+{
+    if (m->libc_locks)
+        return (Callback){.reason = PIN_LOCK};
+    if (machine_is_pinned(m))
+        return (Callback){.reason = PIN_REQUESTED};
+    return (Callback){.reason = PIN_NONE};
+}
+
+/* GORO_DEBUG=alwaysmove=1. A thread that is about to resume the goroutine that it parked ends
+ * instead, so another must. Threads are told apart as the program would: by a thread-local. */
+static void park_and_move(Goroutine *self)
+{
+    const int *old_errno = self->m->errno_location;
+    switch_to_g0(self->m, self);
+    while (self->m->errno_location == old_errno) {
+        Machine *m = self->m;
+        goroutine_ready(machine_proc(m), self, G_RUNNING);
+        queue_front(machine_proc(m), self);
+        m->retiring = true;
+        switch_to_g0(m, self);
+    }
+}
+
 void pin_park(Goroutine *self)
 {
     Machine *m = self->m;
     if (world_is_stopped_by(m))
         world_refuse_wait();
-    if (!machine_is_pinned(m)) { /* M0, which runs no other goroutine */
+    Callback pin = find_reason(m);
+    if (pin.reason != PIN_NONE) {
+        STORE_RELAXED(&m->pin_pc, pin.pc);
+        STORE_RELAXED(&m->pin_reason, (uint8_t)pin.reason);
+        context_capture(park_in_place, self);
+        STORE_RELAXED(&m->pin_reason, PIN_NONE);
+        goroutine_run(machine_proc(m), self);
+    } else if (settings.always_move) {
+        park_and_move(self);
+    } else { /* M0, which runs no other goroutine, or a false alarm */
         switch_to_g0(m, self);
-        return;
     }
-    context_capture(park_in_place, self);
-    goroutine_run(machine_proc(m), self);
 }
 
 void goro_lock_thread(void)
