@@ -31,6 +31,13 @@ GORO_API ssize_t goro_write(int fd, const void *buf, size_t n);
  * open or goro_close closes it, and -EINVAL for bits that poll does not know. */
 GORO_API int goro_wait_fd(int fd, int events);
 
+/* Starts fn(result, arg) once, as a goroutine outside every scope, with what goro_wait_fd would
+ * return, or -EAGAIN after the timeout, which may be GORO_FOREVER. Until then it has no stack and
+ * takes under 512 bytes, and goro_count leaves it out. To end the wait early, call goro_close,
+ * goro_release or shutdown. Returns 0; or -EBADF, -EINVAL or -ENOMEM, and then fn never runs. */
+GORO_API int goro_go_when_ready(int fd, int events, int64_t timeout,
+                                void (*fn)(int result, void *arg), void *arg);
+
 /* Closes any descriptor, and wakes its waiters with -EBADF. No call that is under way touches
  * whatever gets the number next. It removes the file that goro_listen made for a Unix socket.
  * Returns 0 or what close fails with. If another goroutine is inside a call that cannot be

@@ -11,7 +11,8 @@
  * namespace.
  *
  * Calls that take an address as text return -EINVAL if it or the network is malformed, -ENXIO if
- * there is no such host, and -EAGAIN if the resolver failed for now. Every call that can wait
+ * there is no such host, -EAGAIN if the resolver failed for now, and -EMFILE if it was out of
+ * descriptors. Every call that can wait
  * returns what goro_cancelled does inside a cancelled or expired scope, also during a look-up. */
 #ifndef GORO_NET_H
 #define GORO_NET_H
@@ -28,6 +29,35 @@ GORO_API int goro_listen(const char *network, const char *address);
  * connect wins; if all fail, it reports the first one's error. It waits while a Unix listener's
  * backlog is full. TCP connections have TCP_NODELAY and keep-alive probes on. */
 GORO_API int goro_dial(const char *network, const char *address);
+
+/* A flag for goro_socket_options: SO_REUSEPORT, by which several sockets share one address. */
+#define GORO_REUSE_PORT 1U
+
+/* Options for goro_listen_with and goro_dial_with. All zero means the defaults. */
+typedef struct goro_socket_options {
+    const char *source; /* dialling: the local address, such as "10.0.0.2:0" or a Unix path */
+    int (*prepare)(int fd, void *arg); /* sets further options; returns 0 or a negative errno */
+    void *arg;
+    unsigned flags; /* 0 or GORO_REUSE_PORT */
+    int backlog;    /* listening; 0: the system's largest */
+    uint64_t reserved[4];
+} goro_socket_options;
+
+/* As goro_listen and goro_dial, with options, which may be NULL. `prepare` is called for each
+ * socket that is tried, after goro's own options and before bind or connect; its error is that
+ * socket's. With a source, only addresses of the source's family are dialled, and none gives
+ * -EAFNOSUPPORT. goro_close removes the file of a Unix source. Unknown flags, reserved space that
+ * is not zero and an option of the other call give -EINVAL. */
+GORO_API int goro_listen_with(const char *network, const char *address,
+                              const goro_socket_options *options);
+GORO_API int goro_dial_with(const char *network, const char *address,
+                            const goro_socket_options *options);
+
+/* Returns the next socket that a service manager has passed by LISTEN_FDS under that name, or under
+ * any if name is NULL. It is adopted and close-on-exec, and closing it leaves its file. Each is
+ * returned once. Gives -ENOENT if none is left or none was meant for this process, or what
+ * goro_adopt does. */
+GORO_API int goro_listen_inherited(const char *name);
 
 /* Waits for a connection on a listening socket, and returns its descriptor, set up as goro_dial's
  * are. When the process is out of descriptors, it waits for a connection and then returns -EMFILE,

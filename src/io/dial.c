@@ -2,7 +2,6 @@
  * had a head start. The first to connect wins, so one that never answers costs only that delay. */
 #include "base/time.h"
 #include "core/sanitizer/sanitizer.h"
-#include "io/ownership.h"
 #include "io/resolver.h"
 #include "io/socket.h"
 #include "os/socket.h"
@@ -22,18 +21,22 @@ enum {
 };
 
 typedef struct Race {
+    const SocketPlan *plan;
+    IpList sources;                   /* empty: the kernel chooses */
     goro_case attempts[ATTEMPTS_MAX]; /* oldest first */
     size_t targets[ATTEMPTS_MAX];     /* each one's place in the list of addresses */
     size_t count;
     int first_error; /* the first address's */
 } Race;
 
-/* Returns a descriptor that is connected or is connecting, or a negative errno. */
-static int start_connecting(int type, goro_address address)
+/* Returns a descriptor that is connected or is connecting, or a negative errno. `source` may be
+ * NULL. */
+static int start_connecting(const SocketPlan *plan, goro_address address,
+                            const goro_address *source)
 {
     int family = address_family(&address);
-    int fd = socket_open(family, type);
-    if (fd < 0 || (fd = descriptor_adopt(fd, socket_kind(family, type), 0)) < 0)
+    int fd = socket_make(plan, family, source);
+    if (fd < 0)
         return fd;
     if (is_sanitized())
         sanitizer_sending(fd);
@@ -51,7 +54,7 @@ static int start_connecting(int type, goro_address address)
 }
 
 /* For an attempt that has become ready: 0 if it has connected. */
-static int outcome_of(const goro_case *attempt, const IpAddress *target)
+static int outcome_of(const goro_case *attempt)
 {
     if (attempt->result < 0)
         return attempt->result;
@@ -61,11 +64,29 @@ static int outcome_of(const goro_case *attempt, const IpAddress *target)
             return error < 0 ? error : -error;
     }
     /* With nobody listening, the kernel may pick that very port and connect the socket to itself.
-     */
-    goro_address peer = address_from_ip(target);
+     * The peer need not be the address that was dialled: 0.0.0.0 leads to 127.0.0.1. */
     goro_address local = {.size = sizeof local.storage};
+    goro_address peer = local;
     (void)os_socket_local(attempt->fd, address_raw(&local), &local.size);
-    return memcmp(local.storage, peer.storage, peer.size) == 0 ? -ECONNREFUSED : 0;
+    bool to_itself = os_socket_peer(attempt->fd, address_raw(&peer), &peer.size) == 0 &&
+                     memcmp(local.storage, peer.storage, peer.size) == 0;
+    return to_itself ? -ECONNREFUSED : 0;
+}
+
+static const IpAddress *first_of_family(const IpList *list, const IpAddress *like)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->items[i].any.sa_family == like->any.sa_family)
+            return &list->items[i];
+    }
+    return NULL;
+}
+
+static int start_attempt(const Race *race, const IpAddress *target)
+{
+    const IpAddress *source = first_of_family(&race->sources, target);
+    goro_address local = source ? address_from_ip(source) : (goro_address){0};
+    return start_connecting(race->plan, address_from_ip(target), source ? &local : NULL);
 }
 
 static int withdraw(Race *race, size_t index)
@@ -86,19 +107,19 @@ static void give_up(Race *race, size_t index, int error)
     (void)goro_close(withdraw(race, index));
 }
 
-static int run_race(Race *race, int type, const IpList *list)
+static int run_race(Race *race, const IpList *list)
 {
     for (size_t next = 0; next < list->count || race->count > 0;) {
         if (next < list->count) {
             if (race->count == ATTEMPTS_MAX)
                 give_up(race, 0, -ETIMEDOUT);
             size_t target = next++;
-            int fd = start_connecting(type, address_from_ip(&list->items[target]));
+            int fd = start_attempt(race, &list->items[target]);
             if (fd < 0) {
                 race->first_error = target == 0 ? fd : race->first_error;
                 continue;
             }
-            if (type == SOCK_DGRAM)
+            if (race->plan->network.type == SOCK_DGRAM)
                 return fd;
             race->targets[race->count] = target;
             race->attempts[race->count++] = GORO_FD(fd, POLLOUT);
@@ -109,7 +130,7 @@ static int run_race(Race *race, int type, const IpList *list)
             continue;
         if (ready < 0)
             return ready;
-        int error = outcome_of(&race->attempts[ready], &list->items[race->targets[ready]]);
+        int error = outcome_of(&race->attempts[ready]);
         if (error == 0)
             return withdraw(race, (size_t)ready);
         give_up(race, (size_t)ready, error);
@@ -129,34 +150,64 @@ static void add_v4_fallback(IpList *list)
                                                              .sin_addr = {htonl(INADDR_LOOPBACK)}};
 }
 
-static int dial_ip(Network network, const char *text)
+/* Looks the source up, and drops the targets that it cannot reach. */
+static int choose_sources(Race *race, IpList *targets)
+{
+    const SocketPlan *plan = race->plan;
+    int result = resolve(plan->network, plan->options->source, TO_LISTEN, &race->sources);
+    if (result < 0)
+        return result;
+    size_t kept = 0;
+    for (size_t i = 0; i < targets->count; i++) {
+        if (first_of_family(&race->sources, &targets->items[i]))
+            targets->items[kept++] = targets->items[i];
+    }
+    targets->count = kept;
+    return kept ? 0 : -EAFNOSUPPORT;
+}
+
+static int dial_ip(const SocketPlan *plan, const char *text)
 {
     IpList list;
-    int result = resolve(network, text, TO_DIAL, &list);
+    int result = resolve(plan->network, text, TO_DIAL, &list);
     if (result < 0)
         return result;
     /* Connecting a datagram socket proves nothing, so it goes where goro_listen would be. */
-    if (network.type == SOCK_DGRAM)
+    if (plan->network.type == SOCK_DGRAM)
         ip_list_prefer_v4(&list);
-    if (network.family == AF_UNSPEC)
+    if (plan->network.family == AF_UNSPEC)
         add_v4_fallback(&list);
-    Race race = {.first_error = -ENXIO};
-    result = run_race(&race, network.type, &list);
+    Race race = {.plan = plan, .first_error = -ENXIO};
+    if (plan->options->source && (result = choose_sources(&race, &list)) < 0)
+        return result;
+    result = run_race(&race, &list);
     for (size_t i = 0; i < race.count; i++)
         (void)goro_close(race.attempts[i].fd);
     return result;
 }
 
-int goro_dial(const char *network, const char *address)
+static int dial_unix(const SocketPlan *plan, const char *text)
 {
-    Network parsed;
-    if (network_parse(network, &parsed) < 0)
-        return -EINVAL;
-    if (parsed.family != AF_UNIX)
-        return dial_ip(parsed, address);
+    const char *source = plan->options->source;
     goro_address peer;
-    int result = unix_address_parse(address, &peer);
+    goro_address local;
+    int result = unix_address_parse(text, &peer);
+    if (result == 0 && source)
+        result = unix_address_parse(source, &local);
     if (result < 0 || (result = goro_cancelled()) < 0)
         return result;
-    return start_connecting(parsed.type, peer);
+    return start_connecting(plan, peer, source ? &local : NULL);
+}
+
+int goro_dial_with(const char *network, const char *address, const goro_socket_options *options)
+{
+    SocketPlan plan;
+    if (socket_plan(&plan, network, options, TO_DIAL) < 0)
+        return -EINVAL;
+    return plan.network.family == AF_UNIX ? dial_unix(&plan, address) : dial_ip(&plan, address);
+}
+
+int goro_dial(const char *network, const char *address)
+{
+    return goro_dial_with(network, address, NULL);
 }

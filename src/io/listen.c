@@ -11,43 +11,18 @@
 #include <goro/scope.h>
 
 #include <fcntl.h>
-#include <limits.h>
 
 #define EXHAUSTION_PAUSE (5 * MILLISECOND)
 
-/* `path` is the file that binding makes, or NULL. */
-static int listen_at(Network network, goro_address address, const char *path)
-{
-    int family = address_family(&address);
-    DescriptorKind kind = socket_kind(family, network.type);
-    int fd = socket_open(family, network.type);
-    if (fd < 0)
-        return fd;
-    if (kind == DESCRIPTOR_TCP)
-        (void)os_socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    if (family == AF_INET6)
-        (void)os_socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, network.family == AF_INET6);
-    int result = os_socket_bind(fd, address_raw(&address), address.size);
-    bool made_file = result == 0 && path;
-    if (result == 0 && network.type != SOCK_DGRAM)
-        result = os_socket_listen(fd, INT_MAX); /* the kernel lowers it to somaxconn */
-    if (result == 0)
-        result = descriptor_adopt(fd, kind, made_file ? os_file_identity(path) : 0);
-    else
-        (void)os_fd_close(fd);
-    if (result < 0 && made_file)
-        (void)os_file_remove(path);
-    return result;
-}
-
-static int listen_ip(Network network, const char *text)
+static int listen_ip(const SocketPlan *plan, const char *text)
 {
     IpList list;
-    int first_error = resolve(network, text, TO_LISTEN, &list);
+    int first_error = resolve(plan->network, text, TO_LISTEN, &list);
     if (first_error < 0)
         return first_error;
     for (size_t i = 0; i < list.count; i++) {
-        int result = listen_at(network, address_from_ip(&list.items[i]), NULL);
+        goro_address local = address_from_ip(&list.items[i]);
+        int result = socket_make(plan, address_family(&local), &local);
         /* Only an address that this machine lacks is passed over: a port in use is an error. */
         if (result != -EAFNOSUPPORT && result != -EADDRNOTAVAIL)
             return result;
@@ -57,18 +32,23 @@ static int listen_ip(Network network, const char *text)
     return first_error;
 }
 
-int goro_listen(const char *network, const char *address)
+int goro_listen_with(const char *network, const char *address, const goro_socket_options *options)
 {
-    Network parsed;
-    if (network_parse(network, &parsed) < 0)
+    SocketPlan plan;
+    if (socket_plan(&plan, network, options, TO_LISTEN) < 0)
         return -EINVAL;
-    if (parsed.family != AF_UNIX)
-        return listen_ip(parsed, address);
+    if (plan.network.family != AF_UNIX)
+        return listen_ip(&plan, address);
     goro_address local;
     int result = unix_address_parse(address, &local);
     if (result < 0 || (result = goro_cancelled()) < 0)
         return result;
-    return listen_at(parsed, local, address[0] == '@' ? NULL : address);
+    return socket_make(&plan, AF_UNIX, &local);
+}
+
+int goro_listen(const char *network, const char *address)
+{
+    return goro_listen_with(network, address, NULL);
 }
 
 /* accept has no flag that keeps it from blocking. The listener may be a blocking one, even if goro

@@ -51,6 +51,9 @@ static bool have_running_lookups(void)
 
 static int errno_for(int failure)
 {
+    /* glibc takes a file that it could not open for one that lacks the name. */
+    if (errno == EMFILE || errno == ENFILE)
+        return -errno;
     switch (failure) {
     case EAI_AGAIN:
         return -EAGAIN;

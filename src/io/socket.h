@@ -1,6 +1,7 @@
 /* What listening, accepting and dialling share. */
 #pragma once
 
+#include "io/resolver.h"
 #include "poll/descriptor.h"
 
 DescriptorKind socket_kind(int family, int type);
@@ -10,5 +11,17 @@ DescriptorKind socket_kind_of(int fd);
  * them. */
 void socket_tune_tcp(int fd);
 
-/* A new socket with goro's options, not yet adopted; or a negative errno. */
-int socket_open(int family, int type);
+/* What to make a socket for. */
+typedef struct SocketPlan {
+    Network network;
+    const goro_socket_options *options; /* never NULL */
+    Purpose purpose;
+} SocketPlan;
+
+/* Returns 0 or -EINVAL. */
+int socket_plan(SocketPlan *plan, const char *network, const goro_socket_options *options,
+                Purpose purpose);
+
+/* Outside the runtime: makes one of goro's descriptors, bound to `local` unless that is NULL, and
+ * listening if that is the plan. Returns it or a negative errno. */
+int socket_make(const SocketPlan *plan, int family, const goro_address *local);

@@ -165,23 +165,3 @@ ssize_t goro_send_to(int fd, const void *buf, size_t n, const goro_address *to)
     access_end(&access);
     return result;
 }
-
-int goro_wait_fd(int fd, int events)
-{
-    Goroutine *self = runtime_enter();
-    Watch watch;
-    watch_init(&watch, fd, events);
-    int result = cancel_check(self);
-    while (result == 0 && (result = watch_probe(&watch)) == 0) {
-        wait_begin(self, WAIT_FD, (uintptr_t)fd, WAIT_CANCELLABLE);
-        if (watch_start(&watch, self)) {
-            poll_soon(self);
-            result = wait_park(self, NEVER);
-        }
-        watch_stop(&watch);
-    }
-    runtime_leave(self);
-    if (is_sanitized() && result > 0)
-        sanitizer_received(fd);
-    return result;
-}

@@ -44,6 +44,8 @@ int watch_probe(Watch *watch)
 
     /* Asking harms nobody, so it is enough to check afterwards whom we asked. */
     int ready = os_fd_ready(watch->fd, watch->events);
+    if (watch->identity && os_fd_identity(watch->fd) != watch->identity)
+        ready = -EBADF;
     Descriptor *descriptor = watch->descriptor;
     descriptor_lock(descriptor);
     if (descriptor->generation != watch->generation)
@@ -56,11 +58,9 @@ int watch_probe(Watch *watch)
     return ready;
 }
 
-bool watch_start(Watch *watch, Goroutine *self)
+bool watch_enqueue(Watch *watch)
 {
     Descriptor *descriptor = watch->descriptor;
-    watch->goroutine = self;
-    descriptor_lock(descriptor);
     if (UNLIKELY(descriptor->generation != watch->generation)) {
         watch->error = -EBADF;
     } else if (descriptor->edges == watch->edges) {
@@ -68,9 +68,17 @@ bool watch_start(Watch *watch, Goroutine *self)
         watch->started = !watch->error;
     }
     watch->edges = descriptor->edges;
-    descriptor_unlock(descriptor);
+    return watch->started;
+}
 
-    if (LIKELY(watch->started) || !wait_claim(self))
+bool watch_start(Watch *watch, Goroutine *self)
+{
+    watch->goroutine = self;
+    descriptor_lock(watch->descriptor);
+    bool started = watch_enqueue(watch);
+    descriptor_unlock(watch->descriptor);
+
+    if (LIKELY(started) || !wait_claim(self))
         return true;
     goroutine_change(self, G_WAITING, G_RUNNING);
     return false;

@@ -55,5 +55,9 @@ int watch_probe(Watch *watch);
  * `self` is then running again, and must start no more watches and must not park. */
 bool watch_start(Watch *watch, Goroutine *self);
 
+/* The part of watch_start that needs the descriptor's lock, for a watch whose `goroutine` is set.
+ * Returns false if there is news already. */
+bool watch_enqueue(Watch *watch);
+
 /* After the wait, however it ended. It does nothing to a watch that was not started. */
 void watch_stop(Watch *watch);
