@@ -2,6 +2,7 @@
 
 #include "base/time.h"
 #include "debug/common/symbols.h"
+#include "debug/dump/pin_text.h"
 #include "os/loader.h"
 
 #include <inttypes.h>
@@ -27,14 +28,20 @@ typedef struct Summary {
     size_t count;
     int64_t least_waited, most_waited;
     bool same_object, same_creator, same_ancestors;
+    size_t pinned;
+    const Sighting *last_pinned;
 } Summary;
 
 static Summary summarise(Span span)
 {
     const Sighting *first = span.first;
-    Summary summary = {0, first->waited, first->waited, true, true, true};
+    Summary summary = {0, first->waited, first->waited, true, true, true, 0, NULL};
     for (const Sighting *seen = first; seen != span.end; seen = seen->next) {
         summary.count++;
+        if (seen->pin_reason) {
+            summary.pinned++;
+            summary.last_pinned = seen;
+        }
         summary.least_waited = time_min(summary.least_waited, seen->waited);
         summary.most_waited = time_max(summary.most_waited, seen->waited);
         summary.same_object &= seen->wait_object == first->wait_object;
@@ -97,6 +104,12 @@ static void print_state(Text *text, const Sighting *first, const Summary *summar
     }
     if (summary->count == 1 && first->id && first->tid)
         text_format(text, ", %s thread %d", first->locked ? "locked to" : "on", first->tid);
+    if (summary->pinned && !(summary->count == 1 && first->locked)) {
+        text_put(text, ", ");
+        if (summary->pinned < summary->count)
+            text_format(text, "%zu ", summary->pinned);
+        text_pin(text, summary->last_pinned->pin_reason, summary->last_pinned->pin_pc);
+    }
     text_put(text, "]");
 }
 

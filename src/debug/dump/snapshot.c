@@ -84,6 +84,8 @@ static void note_state(Sighting *seen, const Goroutine *g, int64_t now)
     const Machine *m = g->m;
     if (seen->started && m && LOAD_RELAXED(&m->current) == g) {
         seen->tid = LOAD_RELAXED(&m->tid);
+        seen->pin_reason = LOAD_RELAXED(&m->pin_reason);
+        seen->pin_pc = LOAD_RELAXED(&m->pin_pc);
         seen->locked = m->thread_locks && !(g->flags & G_THREAD);
     }
 }

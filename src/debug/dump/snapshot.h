@@ -21,6 +21,8 @@ typedef struct Sighting {
     bool is_main; /* started by goro_main */
     bool started;
     bool locked;
+    uint8_t pin_reason; /* a PinReason, if it keeps a thread while it waits */
+    uintptr_t pin_pc;
     bool holder_ended;
     bool cut_short;           /* its stack is deeper than `stack` */
     const Blob *name;         /* this and the rest may be NULL */
