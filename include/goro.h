@@ -19,6 +19,7 @@
 #include <goro/signal.h>
 #include <goro/stats.h>
 #include <goro/sync.h>
+#include <goro/task.h>
 #include <goro/time.h>
 #include <goro/trace.h>
 #include <goro/version.h>
