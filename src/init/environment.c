@@ -163,6 +163,8 @@ void read_environment(void)
     settings = (Settings){.async_preempt = true, .report_deadlocks = true};
     read_maxprocs(variable("GORO_MAXPROCS"));
     read_debug(variable("GORO_DEBUG"));
+    if (settings.scheddetail && !settings.schedtrace)
+        settings.schedtrace = SECOND;
     read_seed(variable("GORO_SEED"));
     Span trace = variable("GORO_TRACE");
     if (trace.length > 0 && !span_is(trace, "0") && !span_is(trace, "off"))

@@ -7,6 +7,7 @@
 #include "debug/dump/crash.h"
 #include "debug/dump/deadlock.h"
 #include "debug/dump/overflow.h"
+#include "debug/dump/sched_detail.h"
 #include "debug/dump/sigquit.h"
 #include "debug/profile/blocking_profile.h"
 #include "debug/trace/trace.h"
@@ -49,6 +50,7 @@ const Hooks hooks = {
     .fatal_begins = crash_begin,
     .fatal = crash_report,
     .stalled = deadlock_check,
+    .print_sched_detail = sched_detail_print,
     .drop_locals = locals_drop,
     .inherit_scopes = scopes_inherit,
     .record_ancestry = ancestry_record,

@@ -136,6 +136,33 @@ TEST_ONCE(schedtrace_shows_preempted_goroutines)
     output_of(trace_suspended);
 }
 
+static void wait_for_gate(void *gate)
+{
+    goro_wg_wait(gate);
+}
+
+static void trace_in_detail(void)
+{
+    static goro_wg gate;
+    goro_wg_add(&gate, 1);
+    start(wait_for_gate, &gate);
+    start_many(2, spinner);
+    await_output("^  P0: status=running m=[0-9]+ runqsize=0 runnext=nil ");
+    await_output("^  M[0-9]+: status=running tid=[0-9]+ p=0 curg=[23] ");
+    await_output("^  M[0-9]+: status=suspended tid=[0-9]+ p=nil curg=[23] ");
+    await_output("^  G1: status=waiting\\(wait group\\) m=nil$");
+    await_output("^  G[23]: status=preempted m=[0-9]+$");
+    goro_wg_done(&gate);
+    finish_all();
+}
+
+TEST_ONCE(scheddetail_lists_every_p_m_and_g)
+{
+    set_procs(1);
+    set_debug("schedtrace=5,scheddetail=1");
+    output_of(trace_in_detail);
+}
+
 static void trace_three_lines(void)
 {
     CHECK_OP(goro_maxprocs(0), >, 0);

@@ -1,5 +1,6 @@
 #include "sched/threads/schedtrace.h"
 
+#include "base/hooks.h"
 #include "base/settings.h"
 #include "sched/state/sched.h"
 
@@ -39,6 +40,8 @@ int64_t schedtrace_tick(int64_t now)
         start = due = now;
     if (now >= due) {
         print_state(now - start);
+        if (settings.scheddetail)
+            hooks.print_sched_detail();
         due = time_after(time_max(due, now - settings.schedtrace / 2), settings.schedtrace);
     }
     return due;
