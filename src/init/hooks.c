@@ -13,7 +13,6 @@
 #include "debug/trace/trace.h"
 #include "init/environment.h"
 #include "os/cpus.h"
-#include "os/thread.h"
 #include "replay/replay.h"
 #include "sched/threads/native_driver.h"
 #include "sched/threads/start.h"
@@ -25,7 +24,6 @@ static void start(void)
     read_environment();
     driver = settings.replay ? &replay_driver : &native_driver;
     os_cpus_setup();
-    os_thread_probe_setup();
     sanitizer_setup();
     stack_setup();
     overflow_setup();

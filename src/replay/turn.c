@@ -3,6 +3,7 @@
 #include "core/observe.h"
 #include "core/wait.h"
 #include "os/clock.h"
+#include "os/private_table.h"
 #include "os/process.h"
 #include "poll/poller.h"
 #include "replay/clock.h"
@@ -89,7 +90,8 @@ static bool nothing_is_outside(void)
         return false;
     unsigned known = turn.threads_inside + sched.threads - sched.threads_starting +
                      (LOAD_RELAXED(&sched.spawner_tid) != 0) +
-                     (LOAD_RELAXED(&sched.sysmon_tid) != 0);
+                     (LOAD_RELAXED(&sched.sysmon_tid) != 0) +
+                     (LOAD_RELAXED(&kernel_table.tid) != 0);
     return os_process_thread_count() == (int)known;
 }
 
