@@ -82,12 +82,21 @@ add_custom_command(OUTPUT ${prelinked}
   COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(goro_prelink DEPENDS ${prelinked})
 
+# For programs: a frame larger than a stack's guard then touches the guard, and not the next stack.
+# Clang has this for AArch64 only from version 18.
+include(CheckCCompilerFlag)
+check_c_compiler_flag("-Werror -fstack-clash-protection" GORO_HAVE_STACK_PROBES)
+if(GORO_HAVE_STACK_PROBES)
+  set(GORO_STACK_PROBES -fstack-clash-protection)
+endif()
+
 add_library(goro SHARED ${prelinked})
 add_library(goro_static STATIC ${prelinked})
 foreach(library goro goro_static)
   add_dependencies(${library} goro_prelink)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME goro LINKER_LANGUAGE C)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_options(${library} INTERFACE "$<$<COMPILE_LANGUAGE:C,CXX>:${GORO_STACK_PROBES}>")
   target_link_libraries(${library} PUBLIC Threads::Threads PRIVATE ${GORO_SYSTEM_LIBRARIES})
 endforeach()
 

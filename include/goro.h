@@ -6,6 +6,7 @@
 #include <goro/collect.h>
 #include <goro/common.h>
 #include <goro/dump.h>
+#include <goro/generator.h>
 #include <goro/goroutine.h>
 #include <goro/interruptible.h>
 #include <goro/io.h>
@@ -17,6 +18,7 @@
 #include <goro/scope.h>
 #include <goro/select.h>
 #include <goro/signal.h>
+#include <goro/stack.h>
 #include <goro/stats.h>
 #include <goro/sync.h>
 #include <goro/task.h>

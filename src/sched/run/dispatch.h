@@ -11,6 +11,7 @@
 #include "core/observe.h"
 #include "sched/procs/checkpoint.h"
 #include "sched/procs/queue.h"
+#include "sched/run/stack_ready.h"
 
 /* Runs goroutines on the calling worker's g0 until the thread should retire. */
 void schedule(Machine *m);
@@ -19,7 +20,6 @@ void schedule(Machine *m);
 void switch_to_new(Machine *m, Context *from, Goroutine *to);
 
 COLD void release_dead_stack(Machine *m);
-COLD void check_unguarded_stack(const Goroutine *g);
 
 ALWAYS_INLINE void set_current(Machine *m, Goroutine *g)
 {
@@ -43,6 +43,7 @@ ALWAYS_INLINE void transfer_unobserved(Machine *m, Context *from, Goroutine *to)
     jitter();
     if (LIKELY(frame)) {
         STORE_RELAXED(&to->context.frame, NULL);
+        stack_before_run(to);
         context_switch(from, frame);
     } else {
         switch_to_new(m, from, to);
@@ -65,8 +66,6 @@ ALWAYS_INLINE void transfer(Machine *m, Context *from, Goroutine *to)
 /* Returns when `self` is resumed, perhaps on another thread, with its errno and C++ exceptions. */
 ALWAYS_INLINE void switch_away(Machine *m, Goroutine *self, Goroutine *to)
 {
-    if (UNLIKELY(LOAD_RELAXED(&stack_guards_ran_out)))
-        check_unguarded_stack(self);
     int saved_errno = *m->errno_location;
     ExceptionState exceptions = *m->exceptions;
 

@@ -3,6 +3,7 @@
 
 #include "base/hooks.h"
 #include "core/labels.h"
+#include "sched/run/crossing.h"
 #include "sched/run/dispatch.h"
 #include "sched/run/fork.h"
 #include "sched/run/gate.h"
@@ -38,6 +39,8 @@ static COLD void clean_up(Goroutine *self)
         fatal("a goroutine returned inside a scope that it began");
     if (self->locals)
         hooks.drop_locals(self);
+    if (self->stack->added)
+        crossing_clean_up(self);
     goroutine_drop_belongings(self);
 }
 
@@ -57,8 +60,6 @@ ALWAYS_INLINE _Noreturn void goroutine_exit(Goroutine *self)
     Proc *p = machine_proc(m);
     Stack *stack = self->stack;
     uint8_t stack_class = self->stack_class;
-    if (UNLIKELY(LOAD_RELAXED(&stack_guards_ran_out)))
-        check_unguarded_stack(self);
     if (UNLIKELY(m->bound))
         leave_bound_thread(m);
     /* Release: pairs with the load in goroutine_census. */
@@ -103,7 +104,8 @@ static _Noreturn void goroutine_entry(Goroutine *self)
     else
         self->entry.plain(self->arg);
 
-    if (UNLIKELY(self->cancel || self->labels || self->locals || self->extras || self->ancestry))
+    if (UNLIKELY(self->cancel || self->labels || self->locals || self->extras || self->ancestry ||
+                 self->stack->added))
         clean_up(self);
     goroutine_exit(runtime_enter());
 }
@@ -112,5 +114,7 @@ void switch_to_new(Machine *m, Context *from, Goroutine *to)
 {
     if (!to->stack)
         to->stack = stack_take(&machine_proc(m)->stacks, to->stack_class);
+    STORE_RELAXED(&to->stack->owner, to);
+    stack_before_run(to);
     context_start(from, to->stack->top, goroutine_entry, to);
 }

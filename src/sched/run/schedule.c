@@ -21,12 +21,6 @@ void release_dead_stack(Machine *m)
     m->dead_stack = NULL;
 }
 
-void check_unguarded_stack(const Goroutine *g)
-{
-    if (g->stack && stack_overran(g->stack))
-        stack_overflow_fatal(g);
-}
-
 static bool poll_now(Proc *p)
 {
     GoroutineList woken = {0};

@@ -1,5 +1,6 @@
 #include "sched/state/fence.h"
 
+#include "core/stack_watch.h"
 #include "os/barrier.h"
 
 static bool have_barrier; /* fixed by fence_setup */
@@ -7,6 +8,8 @@ static bool have_barrier; /* fixed by fence_setup */
 void fence_setup(void)
 {
     have_barrier = os_barrier_setup();
+    if (!have_barrier)
+        stack_watch_begin(WATCH_UNFENCED);
 }
 
 bool fence_is_per_entry(void)
