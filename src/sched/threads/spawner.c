@@ -6,6 +6,7 @@
 #include "os/thread.h"
 #include "sched/run/dispatch.h"
 #include "sched/run/thread_wrapper.h"
+#include "sched/run/trim.h"
 #include "sched/run/world.h"
 #include "sched/state/driver.h"
 #include "sched/state/mailbox.h"
@@ -14,21 +15,14 @@
 
 #include <errno.h>
 
-#define TRIM_PERIOD (200 * MILLISECOND)
 #define FIRST_RETRY (1 * MILLISECOND)
 #define LONGEST_RETRY (100 * MILLISECOND)
 
 static SignalMask worker_mask; /* fixed by spawner_start */
-static _Atomic bool trimming;  /* written by the spawner */
 
-static bool trim_is_wanted(void)
+void spawner_request_trim(bool going_dormant)
 {
-    return stack_trim_wanted() || goroutine_pool_trim_wanted();
-}
-
-void spawner_request_trim(void)
-{
-    if (!LOAD_RELAXED(&trimming) && trim_is_wanted())
+    if (trim_notice(going_dormant))
         doorbell_ring(&spawner.doorbell);
 }
 
@@ -110,23 +104,6 @@ static bool keep_a_spare(bool may_retry)
     return exhausted || error;
 }
 
-/* Returns when to trim next. */
-static int64_t trim(int64_t now, int64_t trim_at)
-{
-    if (trim_at != NEVER && now < trim_at)
-        return trim_at;
-    if (trim_at != NEVER) {
-        flush_idle_caches();
-        stack_trim();
-        goroutine_pool_trim();
-    }
-    STORE_RELAXED(&trimming, false);
-    if (!trim_is_wanted())
-        return NEVER;
-    STORE_RELAXED(&trimming, true);
-    return os_now() + TRIM_PERIOD;
-}
-
 static void spawner_main(Machine *unused)
 {
     (void)unused;
@@ -136,7 +113,6 @@ static void spawner_main(Machine *unused)
     bool have_perf = false;
     int64_t retry_delay = FIRST_RETRY;
     int64_t retry_at = NEVER;
-    int64_t trim_at = NEVER;
     for (;;) {
         int64_t now = os_now();
         bool may_retry = retry_at == NEVER || now >= retry_at;
@@ -154,7 +130,7 @@ static void spawner_main(Machine *unused)
             perf_alarm_setup();
             have_perf = true;
         }
-        trim_at = trim(now, trim_at);
+        int64_t trim_at = trim_step();
         doorbell_wait(&spawner.doorbell, time_min(retry_at, trim_at));
     }
 }

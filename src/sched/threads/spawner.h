@@ -3,8 +3,10 @@
  * slow housekeeping that sysmon must not wait for. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Once; 0 or a negative errno. Workers take the caller's signal mask. */
 int spawner_start(void);
 
 /* Has unused memory returned to the kernel, if there is enough of it. */
-void spawner_request_trim(void);
+void spawner_request_trim(bool going_dormant);

@@ -86,7 +86,7 @@ static void lie_dormant(uint64_t activity)
 {
     if (go_dormant(activity)) {
         idle_recheck();
-        spawner_request_trim();
+        spawner_request_trim(true);
         int64_t inspect_at = 0;
         while (LOAD_RELAXED(&sysmon.dormant)) {
             if (os_now() >= inspect_at) {
@@ -150,7 +150,7 @@ void sysmon_run(void)
         round.elapsed = time_min(now - round.now, SYSMON_TICK * 2);
         round.now = now;
         patrol(&round);
-        spawner_request_trim();
+        spawner_request_trim(false);
         if (now >= follow_at) {
             resize_follow_default();
             follow_at = now + DEFAULT_PROCS_PERIOD;
