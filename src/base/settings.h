@@ -11,6 +11,7 @@ typedef struct Settings {
     bool always_move;     /* a wait that may change threads does */
     bool preempt_by_kill; /* time slices end by tgkill, not by a CPU-time timer */
     bool scheddetail;     /* that report lists every P, M and G */
+    bool io_uring_off;
     bool report_deadlocks;
     bool dump_on_sigquit;
     unsigned ancestors;     /* how many creators' stacks a dump shows for each goroutine */
