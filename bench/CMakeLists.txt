@@ -6,6 +6,8 @@ target_link_libraries(bench_goro PRIVATE goro)
 add_executable(bench_pthread pthread/pingpong.c goro/measure.c)
 target_link_libraries(bench_pthread PRIVATE Threads::Threads)
 
+add_subdirectory(trees)
+
 foreach(program bench_goro bench_pthread)
   target_compile_definitions(${program} PRIVATE _GNU_SOURCE)
 endforeach()
