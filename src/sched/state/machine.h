@@ -91,6 +91,7 @@ struct Machine {
     /* Where its goroutine stands while the thread is quiet: in a handler, or in a goro call. */
     const ucontext_t *interrupted;
     const SwitchFrame *paused;
+    _Atomic(struct Suspension *) suspension; /* a plain thread's; see sched/api/suspension.c */
     /* The registers at the outermost goro_block_begin, and the stack pointer that goes with them.
      */
     SwitchFrame blocked_registers;
