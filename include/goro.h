@@ -11,6 +11,7 @@
 #include <goro/interruptible.h>
 #include <goro/io.h>
 #include <goro/labels.h>
+#include <goro/libraries.h>
 #include <goro/local.h>
 #include <goro/net.h>
 #include <goro/profile.h>

@@ -14,6 +14,7 @@
 #include "init/environment.h"
 #include "os/cpus.h"
 #include "replay/replay.h"
+#include "sched/run/modules.h"
 #include "sched/threads/native_driver.h"
 #include "sched/threads/start.h"
 #include "sync/local.h"
@@ -25,6 +26,7 @@ static void start(void)
     driver = settings.replay ? &replay_driver : &native_driver;
     os_cpus_setup();
     sanitizer_setup();
+    modules_setup();
     stack_setup();
     overflow_setup();
     ancestry_setup();

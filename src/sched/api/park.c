@@ -57,7 +57,7 @@ static NOINLINE void park_plain_thread(Goroutine *self, int64_t deadline)
 
 ALWAYS_INLINE void park_goroutine(Machine *m, Proc *p, Goroutine *self)
 {
-    if (UNLIKELY(m->bound)) {
+    if (UNLIKELY(pin_is_needed(m))) {
         self->waiting_since = os_now();
         pin_park(self);
         return;
@@ -224,7 +224,7 @@ static NOINLINE void yield_slowly(Machine *m, Proc *p, Goroutine *self)
         queue_global(self); /* behind them all, or a loop would start more than ever run */
     else
         queue_back(p, self);
-    if (m->bound) {
+    if (pin_is_needed(m)) {
         p->until_checkpoint = 0;
         pin_park(self);
     } else {
@@ -236,7 +236,7 @@ ALWAYS_INLINE void yield_inline(Goroutine *self)
 {
     Machine *m = self->m;
     Proc *p = machine_proc(m);
-    if (UNLIKELY(!p || m->bound || run_queue_is_empty(&p->queue) || has_flooded(m, p))) {
+    if (UNLIKELY(!p || run_queue_is_empty(&p->queue) || has_flooded(m, p) || pin_is_needed(m))) {
         yield_slowly(m, p, self);
         return;
     }

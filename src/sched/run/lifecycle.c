@@ -86,7 +86,7 @@ ALWAYS_INLINE _Noreturn void goroutine_exit(Goroutine *self)
     __builtin_unreachable();
 }
 
-static _Noreturn void goroutine_entry(Goroutine *self)
+_Noreturn void goroutine_entry(Goroutine *self)
 {
     Machine *m = self->m;
     if (is_observed())

@@ -73,7 +73,7 @@ static uint32_t standing_requests(void)
 /* Field by field, since other threads may still look at a record that has died. */
 static void reset(Machine *m)
 {
-    machine_request(m, standing_requests());
+    machine_request(m, standing_requests() | ATTEND_MODULES);
     STORE_RELAXED(&m->in_runtime, false);
     STORE_RELAXED(&m->current, &m->g0);
     STORE_RELAXED(&m->preempt_off, 0);
