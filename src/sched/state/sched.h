@@ -62,7 +62,8 @@ typedef struct Sched {
     _Atomic int sysmon_tid;
     _Atomic int spawner_tid;
 
-    _Alignas(CACHE_LINE) _Atomic(Proc *) procs[MAX_PROCS]; /* filled from the start, for good */
+    _Alignas(CACHE_LINE) _Atomic(Proc *)
+        procs[MAX_PROCS + 1]; /* filled from the start, for good; the last stays NULL */
 } Sched;
 
 INTERNAL Sched sched;
@@ -90,7 +91,7 @@ static inline int sched_limit(void)
 /* NULL if there never was such a P. Acquire: pairs with the store in sched/procs/resize.c. */
 static inline Proc *sched_proc(int id)
 {
-    return id < MAX_PROCS ? LOAD_ACQUIRE(&sched.procs[id]) : NULL;
+    return LOAD_ACQUIRE(&sched.procs[id]);
 }
 
 /* Whether a resize has removed p, so that it dies as soon as its thread lets go. */
