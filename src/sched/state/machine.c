@@ -172,7 +172,7 @@ void machine_change(Machine *m, MachineState to)
     MachineState from = machine_state(m);
     if (!(successors[from] & STATE_BIT(to)))
         fatal("internal error: a thread cannot go from state %d to %d", from, to);
-    observe(EVENT_THREAD_STATE, &m->g0, to);
+    observe(EVENT_THREAD_STATE, &m->g0, (int)to);
     sched.strays += (to == M_STRAY) - (unsigned)(from == M_STRAY);
     STORE_RELAXED(&m->state, (uint8_t)to);
 }
