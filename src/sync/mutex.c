@@ -4,17 +4,23 @@
 #include "core/cancel.h"
 #include "core/clock.h"
 #include "core/sanitizer/sanitizer.h"
+#include "sched/state/sched.h"
 
 #define STARVATION_TIME MILLISECOND
 
+/* Either way of spinning lasts about as long as parking and waking take, a few microseconds. */
 enum {
+    /* A newcomer looks seldom, so that the holder keeps the cache line for several turns. */
     SPIN_ROUNDS = 4,
-    PAUSES_PER_ROUND = 30
+    PAUSES_PER_ROUND = 30,
+    EAGER_ROUNDS = 64,
+    PAUSES_PER_EAGER_ROUND = 3
 };
 
 typedef struct MutexWaiter {
     Waiter link;
     int64_t since;
+    int64_t starved_at; /* in the first waiter under MUTEX_STARVING: when that was set */
     bool woken;       /* it has been woken before, and so owns MUTEX_WOKEN */
     bool handed_over; /* the unlock left the mutex locked for it */
 } MutexWaiter;
@@ -33,12 +39,26 @@ static bool is_starving(const MutexWaiter *waiter)
     return clock_now() - waiter->since > STARVATION_TIME;
 }
 
-bool spin_for_lock(Goroutine *self, unsigned *round)
+static void pause_for(unsigned pauses)
+{
+    while (pauses-- > 0)
+        cpu_relax();
+}
+
+static bool spin_as_newcomer(Goroutine *self, unsigned *round)
 {
     if ((*round)++ == SPIN_ROUNDS || !spin_is_worthwhile(self))
         return false;
-    for (unsigned pause = 0; pause < PAUSES_PER_ROUND; pause++)
-        cpu_relax();
+    pause_for(PAUSES_PER_ROUND);
+    return true;
+}
+
+bool spin_eagerly(const Goroutine *self, unsigned *round)
+{
+    int busy = LOAD_RELAXED(&sched.count) - LOAD_RELAXED(&sched.idle_count);
+    if ((*round)++ == EAGER_ROUNDS || busy <= (machine_proc(self->m) ? 1 : 0))
+        return false;
+    pause_for(PAUSES_PER_EAGER_ROUND);
     return true;
 }
 
@@ -53,7 +73,8 @@ static bool spin_for(Goroutine *self, Mutex *mutex, uint32_t flags_to_clear)
                                                     (state | MUTEX_LOCKED) & ~flags_to_clear,
                                                     memory_order_acquire, memory_order_relaxed))
             return true;
-        if ((state & MUTEX_STARVING) || !spin_for_lock(self, &round))
+        if ((state & MUTEX_STARVING) ||
+            !(flags_to_clear ? spin_eagerly(self, &round) : spin_as_newcomer(self, &round)))
             return false;
     }
 }
@@ -99,6 +120,7 @@ int mutex_acquire_contended(Goroutine *self, Mutex *mutex, WaitReason reason, un
             waiter.since = clock_now();
         else if (is_starving(&waiter))
             flags_to_set |= MUTEX_STARVING;
+        waiter.starved_at = (flags_to_set & MUTEX_STARVING) ? clock_now() : 0;
 
         guard_acquire(mutex);
         if (!announce_waiter(mutex, flags_to_set, flags_to_clear)) {
@@ -122,6 +144,14 @@ int mutex_acquire_contended(Goroutine *self, Mutex *mutex, WaitReason reason, un
     return 0;
 }
 
+/* Whether the waiter after `served` is to be handed the mutex too. */
+static bool hands_on(const MutexWaiter *served, Waiter *next)
+{
+    MutexWaiter *waiter = CONTAINER_OF(next, MutexWaiter, link);
+    waiter->starved_at = served->starved_at;
+    return waiter->since <= served->starved_at && is_starving(served);
+}
+
 /* The caller holds the mutex, nobody is woken, and it takes the guard: so nobody else can change
  * the state, and a store will do. Every waiter may have been cancelled. */
 Goroutine *mutex_release_to_waiter(Mutex *mutex)
@@ -135,7 +165,7 @@ Goroutine *mutex_release_to_waiter(Mutex *mutex)
     if (first && (state & MUTEX_STARVING)) {
         MutexWaiter *waiter = CONTAINER_OF(first, MutexWaiter, link);
         waiter->handed_over = true;
-        if (next == MUTEX_QUEUED && is_starving(waiter))
+        if (next == MUTEX_QUEUED && hands_on(waiter, wait_queue_first(&mutex->waiters)))
             next |= MUTEX_STARVING;
         next |= MUTEX_LOCKED;
     } else if (first) {

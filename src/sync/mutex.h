@@ -4,7 +4,9 @@
  * they are already running, and usually win. MUTEX_WOKEN keeps further unlocks from waking more
  * until that waiter has had its try, so a busy mutex stays on its fast paths. A waiter that still
  * loses after a millisecond sets MUTEX_STARVING. Unlocks then leave the mutex locked and hand it
- * down the queue, until they reach a waiter that has not waited so long.
+ * down the queue, until they reach a waiter that has not waited so long, or that has queued since.
+ * Without that second end, a long queue would refill as fast as it is served and never be left,
+ * and work outside the mutex would run on one P at a time.
  *
  * An unlock that finds nobody to wake is one CAS, and touches nothing after it. One that looks
  * for a waiter does so under the mutex's guard, and its store of the state is its last touch. */
@@ -63,8 +65,9 @@ ALWAYS_INLINE bool mutex_try_release(Mutex *mutex)
 
 /* The rest run inside the runtime. */
 
-/* One step of spinning for a lock; *round starts at 0. Returns false when it is time to park. */
-bool spin_for_lock(Goroutine *self, unsigned *round);
+/* One step of spinning, for a caller whose parking would make others park too; so it spins even if
+ * its P has other work. *round starts at 0. Returns false when it is time to park. */
+bool spin_eagerly(const Goroutine *self, unsigned *round);
 
 int mutex_acquire_contended(Goroutine *self, Mutex *mutex, WaitReason reason, unsigned flags);
 Goroutine *mutex_release_to_waiter(Mutex *mutex);

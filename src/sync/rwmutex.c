@@ -79,7 +79,7 @@ static uint64_t set_and_clear(RwMutex *rw, uint64_t set, uint64_t clear)
 static bool spin_until_clear(Goroutine *self, const RwMutex *rw, uint64_t bits)
 {
     for (unsigned round = 0; state_of(rw) & bits;) {
-        if (!spin_for_lock(self, &round))
+        if (!spin_eagerly(self, &round))
             return false;
     }
     return true;
