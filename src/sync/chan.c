@@ -11,7 +11,7 @@ static COLD void withdraw(Goroutine *self, goro_chan *ch, bool sending, ChanWait
 {
     lock_acquire(&ch->lock, RANK_OBJECT);
     wait_queue_remove(chan_queue(ch, sending), &waiter->link);
-    bool inherited = waiter->pinned && chan_unpin(ch);
+    bool inherited = waiter->retained && chan_relinquish(ch);
     lock_release(&ch->lock, RANK_OBJECT);
     if (inherited) {
         runtime_leave(self);
@@ -43,16 +43,16 @@ ALWAYS_INLINE int transfer(Goroutine *self, goro_chan *ch, bool sending, Element
     ChanWaiter waiter;
     waiter.element = element;
     waiter.result = -EAGAIN;
-    waiter.pinned = false;
+    waiter.retained = false;
     wait_begin(self, sending ? WAIT_CHAN_SEND : WAIT_CHAN_RECV, (uintptr_t)ch, WAIT_CANCELLABLE);
     wait_queue_append(chan_queue(ch, sending), &waiter.link, self);
     if (extras.timed)
-        chan_pin_for(ch, &waiter);
+        chan_retain_for(ch, &waiter);
     lock_release(&ch->lock, RANK_OBJECT);
     if (extras.timed)
         chan_timer_await(self, ch);
     result = wait_park(self, NEVER);
-    if (UNLIKELY(result != 0 || waiter.pinned))
+    if (UNLIKELY(result != 0 || waiter.retained))
         withdraw(self, ch, sending, &waiter);
     return UNLIKELY(result) ? result : waiter.result;
 }

@@ -4,8 +4,9 @@
  * waiter's transfer too, so a woken goroutine never touches the channel again, and values keep
  * their order: receivers wait only while the buffer is empty, and senders only while it is full.
  *
- * A waiter whose scope ended its wait does come back, to leave the queue. So it pins the channel,
- * as a waiting select does; but only once somebody passes it over or drops the last reference. */
+ * A waiter whose scope ended its wait does come back, to leave the queue. So it retains the
+ * channel, as a waiting select does; but only once somebody passes it over or drops the last
+ * reference. */
 #pragma once
 
 #include "core/lock.h"
@@ -24,7 +25,7 @@ struct goro_chan {
 
     Lock lock;
     _Atomic bool closed;
-    bool orphaned;  /* the waiters that pin it hold its last reference; under the lock */
+    bool orphaned;  /* the waiters that retain it hold its last reference; under the lock */
     bool is_holder; /* a BufferHolder follows the buffer; fixed */
     bool is_timed;  /* a timer sends on it; see sync/chan_timer.h; fixed */
     WaitQueue receivers;
@@ -33,7 +34,7 @@ struct goro_chan {
     size_t head; /* the index of the oldest value; under the lock */
     size_t capacity;
     size_t element_size;
-    _Atomic uint32_t pins; /* the waiters that will come back to it */
+    _Atomic uint32_t retains; /* the waiters that will come back to it */
     _Atomic uint32_t references;
     unsigned char buffer[];
 };
@@ -46,8 +47,8 @@ typedef union Element {
 typedef struct ChanWaiter {
     Waiter link;
     Element element;
-    int result;  /* -EAGAIN until whoever claims the wait sets it */
-    bool pinned; /* counted in `pins`; under the lock */
+    int result;    /* -EAGAIN until whoever claims the wait sets it */
+    bool retained; /* counted in `retains`; under the lock */
 } ChanWaiter;
 
 /* goro_chan_new, for values that hold no pointers. */
@@ -91,33 +92,33 @@ ALWAYS_INLINE void element_deliver(void *target, const void *source, size_t size
         element_copy(target, source, size);
 }
 
-/* With the lock held. A pin keeps the channel alive as a reference does, but costs no locked
- * instruction. chan_unpin returns true if it has made the caller the owner of a reference. */
+/* With the lock held. Retaining keeps the channel alive as a reference does, but costs no locked
+ * instruction. chan_relinquish returns true if it has made the caller the owner of a reference. */
 
-ALWAYS_INLINE void chan_pin(goro_chan *ch)
+ALWAYS_INLINE void chan_retain(goro_chan *ch)
 {
-    ADD_RELAXED(&ch->pins, 1);
+    ADD_RELAXED(&ch->retains, 1);
 }
 
-ALWAYS_INLINE bool chan_unpin(goro_chan *ch)
+ALWAYS_INLINE bool chan_relinquish(goro_chan *ch)
 {
-    uint32_t pins = LOAD_RELAXED(&ch->pins) - 1;
+    uint32_t retains = LOAD_RELAXED(&ch->retains) - 1;
     /* Release: pairs with the load in is_in_use. */
-    STORE_RELEASE(&ch->pins, pins);
-    if (LIKELY(!ch->orphaned) || pins != 0)
+    STORE_RELEASE(&ch->retains, retains);
+    if (LIKELY(!ch->orphaned) || retains != 0)
         return false;
     ch->orphaned = false;
     return true;
 }
 
-ALWAYS_INLINE void chan_pin_for(goro_chan *ch, ChanWaiter *waiter)
+ALWAYS_INLINE void chan_retain_for(goro_chan *ch, ChanWaiter *waiter)
 {
-    if (!waiter->pinned)
-        chan_pin(ch);
-    waiter->pinned = true;
+    if (!waiter->retained)
+        chan_retain(ch);
+    waiter->retained = true;
 }
 
-/* As wait_queue_claim. A pin comes before the removal, which publishes it; see is_in_use. */
+/* As wait_queue_claim. Retaining comes before the removal, which publishes it; see is_in_use. */
 ALWAYS_INLINE ChanWaiter *chan_claim(goro_chan *ch, WaitQueue *queue, int result)
 {
     for (Waiter *first; (first = wait_queue_first(queue));) {
@@ -127,7 +128,7 @@ ALWAYS_INLINE ChanWaiter *chan_claim(goro_chan *ch, WaitQueue *queue, int result
             waiter->result = result;
             return waiter;
         }
-        chan_pin_for(ch, waiter);
+        chan_retain_for(ch, waiter);
         wait_queue_remove(queue, first);
     }
     return NULL;

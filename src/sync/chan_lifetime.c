@@ -91,18 +91,19 @@ int goro_chan_set_destructor(goro_chan *ch, void (*destructor)(void *elem))
 }
 
 /* Whether a waiter may come back to it, or a call whose effect has been seen has yet to unlock it.
- * Acquire: pairs with the stores in wait_queue_remove, chan_unpin and lock_release, in that order.
+ * Acquire: pairs with the stores in wait_queue_remove, chan_relinquish and lock_release, in that
+ * order.
  */
 static bool is_in_use(const goro_chan *ch)
 {
     return LOAD_ACQUIRE(&ch->receivers.first) || LOAD_ACQUIRE(&ch->senders.first) ||
-           LOAD_ACQUIRE(&ch->pins) != 0 || LOAD_ACQUIRE(&ch->lock.held);
+           LOAD_ACQUIRE(&ch->retains) != 0 || LOAD_ACQUIRE(&ch->lock.held);
 }
 
-static void pin_for_all(goro_chan *ch, const WaitQueue *queue)
+static void retain_for_all(goro_chan *ch, const WaitQueue *queue)
 {
     for (Waiter *waiter = wait_queue_first(queue); waiter; waiter = waiter->next)
-        chan_pin_for(ch, CONTAINER_OF(waiter, ChanWaiter, link));
+        chan_retain_for(ch, CONTAINER_OF(waiter, ChanWaiter, link));
 }
 
 /* Gives the last reference to the channel's waiters; false if there are none. */
@@ -110,16 +111,16 @@ static NOINLINE bool bequeath(goro_chan *ch)
 {
     Goroutine *self = runtime_enter();
     lock_acquire(&ch->lock, RANK_OBJECT);
-    pin_for_all(ch, &ch->receivers);
-    pin_for_all(ch, &ch->senders);
-    bool pinned = LOAD_RELAXED(&ch->pins) != 0;
-    if (pinned) {
+    retain_for_all(ch, &ch->receivers);
+    retain_for_all(ch, &ch->senders);
+    bool retained = LOAD_RELAXED(&ch->retains) != 0;
+    if (retained) {
         STORE_RELAXED(&ch->references, 1);
         ch->orphaned = true;
     }
     lock_release(&ch->lock, RANK_OBJECT);
     runtime_leave(self);
-    return pinned;
+    return retained;
 }
 
 /* The values stay listed meanwhile, for a collector. */

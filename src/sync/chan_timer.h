@@ -22,7 +22,7 @@ bool chan_timer_reset(Goroutine *self, goro_timer *handle, int64_t duration);
 /* Before trying to receive. */
 void chan_timer_catch_up(Goroutine *self, goro_chan *ch);
 
-/* After queueing a receiver that pins the channel. */
+/* After queueing a receiver that retains the channel. */
 void chan_timer_await(Goroutine *self, goro_chan *ch);
 
 /* Anywhere: whether chan_timer_catch_up would send. */

@@ -21,8 +21,8 @@ typedef struct MutexWaiter {
     Waiter link;
     int64_t since;
     int64_t starved_at; /* in the first waiter under MUTEX_STARVING: when that was set */
-    bool woken;       /* it has been woken before, and so owns MUTEX_WOKEN */
-    bool handed_over; /* the unlock left the mutex locked for it */
+    bool woken;         /* it has been woken before, and so owns MUTEX_WOKEN */
+    bool handed_over;   /* the unlock left the mutex locked for it */
 } MutexWaiter;
 
 /* A waiter that was woken in the parent of a fork never clears MUTEX_WOKEN in the child. */

@@ -7,7 +7,7 @@
  * claims the wait carries out that one case.
  *
  * A descriptor's wake only means that it is worth probing again, so a select with descriptors may
- * go round several times. Its channels stay pinned from the first wait until it returns. */
+ * go round several times. Its channels stay retained from the first wait until it returns. */
 #include "core/cancel.h"
 #include "core/clock.h"
 #include "poll/watch.h"
@@ -31,7 +31,7 @@ typedef struct ChanCase {
     goro_chan *chan;
     int index;
     bool sending;
-    bool inherited; /* unpinning left the select with a reference to drop */
+    bool inherited; /* relinquishing left the select with a reference to drop */
     ChanWaiter waiter;
 } ChanCase;
 
@@ -49,7 +49,7 @@ typedef struct Select {
     FdCase *fds;
     size_t fd_count;
     bool timed; /* a channel is a timer's */
-    bool pinned;
+    bool retained;
     bool inherited; /* true of some ChanCase */
 } Select;
 
@@ -189,7 +189,7 @@ static void lay_out(Select *select)
     }
     select->chan_count = chans;
     select->fd_count = fds;
-    select->pinned = select->inherited = false;
+    select->retained = select->inherited = false;
     sort_by_address(select->chans, chans);
     for (size_t i = 0; i < chans; i++)
         select->chans[i].sending = is_sending(&select->cases[select->chans[i].index]);
@@ -261,12 +261,12 @@ static void enqueue(Goroutine *self, Select *select)
         ChanCase *c = &select->chans[i];
         c->waiter.element.target = select->cases[c->index].elem;
         c->waiter.result = -EAGAIN;
-        c->waiter.pinned = true;
+        c->waiter.retained = true;
         wait_queue_append(chan_queue(c->chan, c->sending), &c->waiter.link, self);
-        if (!select->pinned)
-            chan_pin(c->chan);
+        if (!select->retained)
+            chan_retain(c->chan);
     }
-    select->pinned = true;
+    select->retained = true;
 }
 
 /* Leaves every channel's queue, and unless the select goes on, lets go of the channels. */
@@ -276,11 +276,11 @@ static void withdraw(Select *select, bool goes_on)
         ChanCase *c = &select->chans[i];
         lock_acquire(&c->chan->lock, RANK_OBJECT);
         wait_queue_remove(chan_queue(c->chan, c->sending), &c->waiter.link);
-        c->inherited = !goes_on && chan_unpin(c->chan);
+        c->inherited = !goes_on && chan_relinquish(c->chan);
         lock_release(&c->chan->lock, RANK_OBJECT);
         select->inherited |= c->inherited;
     }
-    select->pinned = goes_on;
+    select->retained = goes_on;
 }
 
 /* Returns as wait_park does. */
@@ -327,13 +327,13 @@ ALWAYS_INLINE int run(Goroutine *self, Select *select, int64_t timeout)
         Goroutine *woken = NULL;
         lock_all(select);
         int result = decide(self, select, &woken);
-        if (result == UNDECIDED && (timeout <= 0 || (select->pinned && clock_now() >= deadline)))
+        if (result == UNDECIDED && (timeout <= 0 || (select->retained && clock_now() >= deadline)))
             result = -EAGAIN;
         if (result != UNDECIDED) {
             unlock_all(select);
             if (woken)
                 wake(self, woken);
-            if (select->pinned)
+            if (select->retained)
                 withdraw(select, false);
             return result;
         }
