@@ -1,9 +1,10 @@
-/* goro_parallel_for: a scope, in which the caller and a child for each further P take ranges from
- * one counter. The ranges shrink as the work runs out, so that all finish together however uneven
- * it is. Each who starts while work remains starts two more, so a short or nested loop makes few.
- */
+/* goro_parallel_for: a scope, in which the caller and a child for each further P take ranges.
+ *
+ * Each worker begins in a part of its own, so taking a range moves no cache line, and a loop that
+ * is repeated finds its data where it left it. Then it helps with the other parts. Ranges shrink as
+ * a part runs out, so all finish together however uneven the work is. A worker that finds work
+ * starts two more, so a short or nested loop makes few. */
 #include "sched/api/spawn.h"
-#include "sched/state/sched.h"
 #include "sync/mutex.h"
 #include "sync/scope.h"
 
@@ -11,37 +12,65 @@
 #include <goro/task.h>
 
 enum {
-    /* No range is more than a quarter of a worker's share of what is left, */
-    SHARES_PER_WORKER = 4,
-    /* or much less than this fraction of its share of the whole: taking one moves a cache line. */
-    FINEST_PER_WORKER = 64,
-    HELPERS_EACH = 2
+    MOST_PARTS = 16, /* they lie on the caller's stack; further workers share them */
+    /* A range is this fraction of a worker's share of what is left in the part, */
+    RANGES_PER_SHARE = 4,
+    /* but no less than this fraction of its share of the whole. */
+    FINEST_PER_SHARE = 64,
+    RECRUITS_EACH = 2
 };
 
+typedef struct Part {
+    _Alignas(CACHE_LINE) _Atomic size_t next; /* the first index that nobody has taken */
+    size_t end;
+} Part;
+
+/* All but the atomic fields and the scope are fixed. */
 typedef struct Loop {
     int (*fn)(size_t begin, size_t end, void *arg);
     void *arg;
-    size_t n;
     size_t workers;
+    size_t part_count;
+    size_t divisor;  /* of what is left in a part */
     size_t smallest; /* range */
     uintptr_t creator_pc;
-    goro_scope scope;
-    _Alignas(CACHE_LINE) _Atomic size_t next; /* the first index that nobody has taken */
-    _Atomic size_t started;                   /* workers, the caller included */
-    _Atomic size_t working;                   /* helpers that have begun to run and not finished */
+    _Alignas(CACHE_LINE) _Atomic size_t recruited; /* workers, the caller included, as in the next */
+    _Atomic size_t arrived;
+    _Atomic size_t finished; /* helpers */
+    _Alignas(CACHE_LINE) goro_scope scope;
+    Part parts[MOST_PARTS];
 } Loop;
 
-static bool take_range(Loop *loop, size_t *begin, size_t *end)
+static size_t smaller(size_t a, size_t b)
 {
-    *begin = LOAD_RELAXED(&loop->next);
+    return a < b ? a : b;
+}
+
+static void plan(Loop *loop, size_t n)
+{
+    loop->workers = smaller((size_t)goro_maxprocs(0), n);
+    size_t parts = loop->part_count = smaller(loop->workers, MOST_PARTS);
+    loop->divisor = RANGES_PER_SHARE * ((loop->workers + parts - 1) / parts);
+    loop->smallest = (n - 1) / (loop->workers * FINEST_PER_SHARE) + 1;
+    for (size_t i = 0, begin = 0; i < parts; begin = loop->parts[i++].end) {
+        STORE_RELAXED(&loop->parts[i].next, begin);
+        loop->parts[i].end = begin + n / parts + (i < n % parts);
+    }
+    STORE_RELAXED(&loop->recruited, 1);
+    STORE_RELAXED(&loop->arrived, 1);
+    STORE_RELAXED(&loop->finished, 0);
+}
+
+static bool take_range(const Loop *loop, Part *part, size_t *begin, size_t *end)
+{
+    *begin = LOAD_RELAXED(&part->next);
     do {
-        size_t left = loop->n - *begin;
+        size_t left = part->end - *begin;
         if (left == 0)
             return false;
-        size_t size = left / (loop->workers * SHARES_PER_WORKER);
-        size = size > loop->smallest ? size : loop->smallest;
-        *end = *begin + (size < left ? size : left);
-    } while (!atomic_compare_exchange_weak_explicit(&loop->next, begin, *end, memory_order_relaxed,
+        size_t size = left / loop->divisor;
+        *end = *begin + (size > loop->smallest ? size : smaller(loop->smallest, left));
+    } while (!atomic_compare_exchange_weak_explicit(&part->next, begin, *end, memory_order_relaxed,
                                                     memory_order_relaxed));
     return true;
 }
@@ -51,25 +80,26 @@ static int help(void *arg);
 /* If one cannot be started, the others do its share. */
 static void recruit(Loop *loop)
 {
-    for (int i = 0; i < HELPERS_EACH && LOAD_RELAXED(&loop->next) < loop->n; i++) {
-        if (atomic_fetch_add_explicit(&loop->started, 1, memory_order_relaxed) >= loop->workers)
-            return;
-        scope_spawn_child(&loop->scope, help, loop, NULL, loop->creator_pc);
+    for (int i = 0; i < RECRUITS_EACH && LOAD_RELAXED(&loop->recruited) < loop->workers; i++) {
+        if (atomic_fetch_add_explicit(&loop->recruited, 1, memory_order_relaxed) < loop->workers)
+            scope_spawn_child(&loop->scope, help, loop, NULL, loop->creator_pc);
     }
 }
 
-static int work(Loop *loop)
+static int work(Loop *loop, size_t worker)
 {
-    size_t begin, end;
-    for (bool first = true; take_range(loop, &begin, &end); first = false) {
-        int result = goro_cancelled();
-        if (result != 0)
-            return result;
-        if (first)
-            recruit(loop);
-        result = loop->fn(begin, end, loop->arg);
-        if (result != 0)
-            return result;
+    bool first = true;
+    for (size_t i = 0; i < loop->part_count; i++) {
+        Part *part = &loop->parts[(worker + i) % loop->part_count];
+        for (size_t begin, end; take_range(loop, part, &begin, &end); first = false) {
+            int result = goro_cancelled();
+            if (result == 0 && first)
+                recruit(loop);
+            if (result == 0)
+                result = loop->fn(begin, end, loop->arg);
+            if (result != 0)
+                return result;
+        }
     }
     return 0;
 }
@@ -77,25 +107,47 @@ static int work(Loop *loop)
 static int help(void *arg)
 {
     Loop *loop = arg;
-    atomic_fetch_add_explicit(&loop->working, 1, memory_order_relaxed);
-    int result = work(loop);
-    atomic_fetch_sub_explicit(&loop->working, 1, memory_order_relaxed);
+    int result = work(loop, atomic_fetch_add_explicit(&loop->arrived, 1, memory_order_relaxed));
+    atomic_fetch_add_explicit(&loop->finished, 1, memory_order_relaxed);
     return result;
+}
+
+static bool has_children(const Scope *scope)
+{
+    scope_lock(scope->handle);
+    bool any = scope->children != 0;
+    scope_unlock(scope->handle);
+    return any;
+}
+
+/* Helpers that are running are in their last and smallest ranges, which take less than parking. */
+static void spin_for_helpers(const Goroutine *self, const Loop *loop, const Scope *scope)
+{
+    size_t helpers = smaller(LOAD_RELAXED(&loop->recruited), loop->workers) - 1;
+    if (helpers == 0 || LOAD_RELAXED(&loop->arrived) <= helpers)
+        return;
+    unsigned round = 0;
+    while ((LOAD_RELAXED(&loop->finished) < helpers || has_children(scope)) &&
+           spin_eagerly(self, &round)) {
+    }
 }
 
 int goro_parallel_for(size_t n, int (*fn)(size_t begin, size_t end, void *arg), void *arg)
 {
-    if (!fn)
-        return -EINVAL;
-    Loop loop = {.fn = fn, .arg = arg, .n = n, .creator_pc = CALLER_PC(), .started = 1};
-    loop.workers = (size_t)goro_maxprocs(0);
-    loop.smallest = n / (loop.workers * FINEST_PER_WORKER) + 1;
+    if (!fn || n == 0)
+        return fn ? 0 : -EINVAL;
+    Loop loop;
+    loop.fn = fn;
+    loop.arg = arg;
+    loop.creator_pc = CALLER_PC();
+    plan(&loop, n);
     goro_scope_begin(&loop.scope, GORO_FOREVER);
     Scope *scope = CONTAINER_OF(goroutine_current()->cancel, Scope, token);
-    int result = work(&loop);
+    int result = work(&loop, 0);
     Goroutine *self = runtime_enter();
     if (result != 0)
         scope_fail(self, scope, result);
+    spin_for_helpers(self, &loop, scope);
     runtime_leave(self);
     return goro_scope_end(&loop.scope);
 }
