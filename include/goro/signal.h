@@ -11,13 +11,14 @@ struct goro_chan;
  * full is dropped. Call this once for each signal; asking twice changes nothing. It keeps a
  * reference to ch until goro_signal_stop. A signal that every thread blocks stays pending.
  *
- * Returns 0, -ENOMEM or -EMFILE; or -EINVAL if ch is NULL or its elements are not the size of an
+ * Returns 0 or -ENOMEM; or -EINVAL if ch is NULL or its elements are not the size of an
  * int, or if the signal is out of range, SIGKILL, SIGSTOP, SIGURG, one that libc keeps, or one that
  * faults raise: SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP and SIGSYS. */
 GORO_API int goro_signal_notify(struct goro_chan *ch, int signal_number);
 
 /* Undoes every goro_signal_notify for ch: after it returns, nothing more is sent there. A signal
- * that no channel wants any longer gets its earlier disposition back. */
+ * that no channel wants any longer gets its earlier disposition back, unless the program has set
+ * another since. One that comes meanwhile is either sent to ch or meets that disposition. */
 GORO_API void goro_signal_stop(struct goro_chan *ch);
 
 #endif

@@ -15,6 +15,13 @@
     EXPORTED_FUNCTION \name
 .endm
 
+/* A place inside a function, for C to compare a PC with. */
+.macro LABEL name
+    .globl \name
+    .hidden \name
+\name:
+.endm
+
 .macro END name
     .cfi_endproc
     .size \name, . - \name

@@ -11,6 +11,7 @@ typedef struct ThreadSignals {
     unsigned interruptible; /* the nesting depth. While it is set, the goroutine keeps the thread */
     const struct Goroutine *interruptible_caller;
     int64_t interruptible_since;
+    bool watches_scope;
     _Atomic bool scope_ended; /* set by whoever ends the scope, after tick_timer */
     _Atomic int tick_timer;   /* while scope_ended; negative if the kernel refused one */
     int64_t tick_period;
@@ -20,6 +21,9 @@ typedef struct ThreadSignals {
     CallSample sample;
     int64_t sample_began;  /* the call began no later than this */
     _Atomic bool resuming; /* the handler is finishing a call that it cut */
+
+    /* A stop has found a G_POLLS goroutine in the program's code, and it has yet to call goro. */
+    _Atomic bool between_safepoints;
 
     /* When sysmon last found the thread blocked, and its CPU time then. Written by sysmon. */
     _Atomic int64_t blocked_since;
@@ -35,8 +39,10 @@ static inline void thread_signals_reset(ThreadSignals *signals)
 {
     signals->interruptible = 0;
     signals->interruptible_caller = NULL;
+    signals->watches_scope = false;
     STORE_RELAXED(&signals->scope_ended, false);
     STORE_RELAXED(&signals->resuming, false);
+    STORE_RELAXED(&signals->between_safepoints, false);
     STORE_RELAXED(&signals->blocked_since, 0);
     STORE_RELAXED(&signals->blocked_cpu_time, 0);
 }

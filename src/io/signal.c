@@ -1,29 +1,25 @@
-/* The handler only marks the signal as pending and raises an event. A goroutine, the courier, waits
- * for that and does the sending. It lives as long as some channel wants a signal, and its wait on a
- * descriptor is what tells the deadlock report that something can still happen. */
+/* The handler only marks the signal as pending and raises an alert. A goroutine, the courier, waits
+ * for that and does the sending. It lives as long as some channel wants a signal, and its wait is
+ * what tells the deadlock report that something can still happen.
+ *
+ * The kernel may choose our handler just before goro_signal_stop puts the earlier disposition back,
+ * and run it any time later. As in Go, the stop waits for handlers that saw the signal as wanted,
+ * and a later one raises the signal again. So it reaches the channel or the earlier disposition. */
 #include "os/signal.h"
-#include "os/disposition.h"
-#include "os/epoll.h"
-#include "poll/interest.h"
+#include "io/alert.h"
 #include "sched/api/spawn.h"
-#include "sched/run/gate.h"
 #include "sync/chan.h"
 #include "sync/heap.h"
 
-#include <goro/io.h>
 #include <goro/signal.h>
 #include <goro/sync.h>
-#include <goro/time.h>
 
 enum {
-    LAST_SIGNAL = 64,
     FIRST_LIBC_SIGNAL = 32
 };
 
 #define REFUSED_SIGNALS                                                                            \
-    (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGSEGV) |        \
-     SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) |          \
-     SIGNAL_BIT(SIGSYS))
+    (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGURG) | FAULT_SIGNALS)
 
 typedef struct Subscription {
     struct Subscription *next;
@@ -33,23 +29,30 @@ typedef struct Subscription {
 
 static struct {
     _Atomic SignalMask pending;
-    /* Set once, before any handler is installed. Never closed, as a handler may be running. */
-    _Atomic int event;
+    _Atomic SignalMask given_back; /* written under the mutex */
+    _Atomic unsigned handlers_running;
 
     goro_mutex mutex; /* guards the rest */
     Subscription *subscriptions;
     SignalMask taken;
     bool has_courier;
-    Disposition earlier[LAST_SIGNAL + 1];
-} signals = {.event = -1};
+} signals;
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
-    (void)info;
     (void)context;
-    /* Relaxed: the event's system calls order it before the courier's exchange. */
-    atomic_fetch_or_explicit(&signals.pending, SIGNAL_BIT(number), memory_order_relaxed);
-    os_event_raise(LOAD_RELAXED(&signals.event));
+    /* Partner: give_back stores given_back and then loads the count, in the same order. */
+    atomic_fetch_add_explicit(&signals.handlers_running, 1, memory_order_seq_cst);
+    SignalMask given_back = atomic_load_explicit(&signals.given_back, memory_order_seq_cst);
+    if ((given_back & SIGNAL_BIT(number)) && !os_signal_is_taken(number)) {
+        os_signal_again(info);
+    } else {
+        /* Relaxed: the alert orders it before the courier's exchange. */
+        atomic_fetch_or_explicit(&signals.pending, SIGNAL_BIT(number), memory_order_relaxed);
+        alert_raise();
+    }
+    /* Release: pairs with the load in give_back. */
+    atomic_fetch_sub_explicit(&signals.handlers_running, 1, memory_order_release);
 }
 
 static void send_pending(void)
@@ -67,14 +70,8 @@ static void send_pending(void)
 static void run_courier(void *unused)
 {
     (void)unused;
-    int event = LOAD_RELAXED(&signals.event);
     for (bool needed = true; needed;) {
-        int ready = goro_wait_fd(event, POLLIN);
-        if (ready == -EBADF)
-            fatal("the program has closed goro's descriptor for signals, %d", event);
-        if (ready < 0) /* out of memory or of epoll's watches: signals come late, but come */
-            (void)goro_sleep(10 * GORO_MS);
-        os_event_clear(event);
+        alert_wait();
         goro_mutex_lock(&signals.mutex);
         send_pending();
         needed = signals.has_courier = signals.subscriptions != NULL;
@@ -84,16 +81,7 @@ static void run_courier(void *unused)
 
 static int start_courier(void)
 {
-    Goroutine *self = runtime_enter();
-    int result = poller_setup();
-    runtime_leave(self);
-    if (result == 0 && LOAD_RELAXED(&signals.event) < 0) {
-        result = os_event_create();
-        STORE_RELAXED(&signals.event, result);
-    }
-    if (result < 0)
-        return result;
-    result = goroutine_spawn(&(SpawnRequest){
+    int result = goroutine_spawn(&(SpawnRequest){
         .entry.plain = run_courier,
         .attr = &(goro_attr){.name = "goro signals"},
         .creator_pc = CALLER_PC(),
@@ -131,8 +119,8 @@ static int subscribe(goro_chan *ch, int number)
     (*link)->wanted |= SIGNAL_BIT(number);
     if (!(signals.taken & SIGNAL_BIT(number))) {
         signals.taken |= SIGNAL_BIT(number);
-        signals.earlier[number] = os_disposition(number);
         os_signal_take(number, on_signal);
+        atomic_fetch_and_explicit(&signals.given_back, ~SIGNAL_BIT(number), memory_order_relaxed);
     }
     return 0;
 }
@@ -153,15 +141,27 @@ int goro_signal_notify(goro_chan *ch, int signal_number)
     return result;
 }
 
+/* Returns once every signal that goro's handler will ever take for a channel is pending. */
+static void give_back(SignalMask unwanted)
+{
+    for (; unwanted; unwanted &= unwanted - 1) {
+        int number = __builtin_ctzll(unwanted) + 1;
+        /* A handler that the program has installed since stays, and may well call ours. */
+        if (!os_signal_is_taken(number))
+            continue;
+        os_signal_give_back(number);
+        atomic_fetch_or_explicit(&signals.given_back, SIGNAL_BIT(number), memory_order_seq_cst);
+    }
+    for (unsigned round = 0; atomic_load_explicit(&signals.handlers_running, memory_order_seq_cst);)
+        back_off(&round);
+}
+
 static void release_all_but_those_of_others(const Subscription *leaving)
 {
     SignalMask kept = 0;
     for (const Subscription *s = signals.subscriptions; s; s = s->next)
         kept |= s == leaving ? 0 : s->wanted;
-    for (int number = 1; number <= LAST_SIGNAL; number++) {
-        if (signals.taken & ~kept & SIGNAL_BIT(number))
-            (void)os_disposition_set(number, &signals.earlier[number]);
-    }
+    give_back(signals.taken & ~kept);
     signals.taken = kept;
 }
 
@@ -176,7 +176,7 @@ void goro_signal_stop(goro_chan *ch)
         send_pending();
         *link = leaving->next;
         if (!signals.subscriptions)
-            os_event_raise(LOAD_RELAXED(&signals.event));
+            alert_raise();
         goro_chan_unref(ch);
         heap_free(leaving);
     }

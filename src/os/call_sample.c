@@ -16,9 +16,9 @@ bool os_call_sample(int tid, CallSample *sample)
         return false;
     int saved_errno = errno;
     char *rest = text;
-    sample->number = (long)strtoul(rest, &rest, 0);
+    sample->call.number = (long)strtoul(rest, &rest, 0);
     for (size_t i = 0; i < CALL_ARGUMENTS; i++)
-        sample->arguments[i] = (long)strtoul(rest, &rest, 0);
+        sample->call.arguments[i] = (long)strtoul(rest, &rest, 0);
     sample->sp = strtoul(rest, &rest, 0);
     sample->pc = strtoul(rest, &rest, 0);
     errno = saved_errno;

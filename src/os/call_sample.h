@@ -1,15 +1,10 @@
 /* The system call that another thread is blocked in, as /proc shows it. */
 #pragma once
 
-#include "base/compiler.h"
-
-enum {
-    CALL_ARGUMENTS = 6
-};
+#include "arch/system_call.h"
 
 typedef struct CallSample {
-    long number;
-    long arguments[CALL_ARGUMENTS];
+    SystemCall call;
     uintptr_t sp;
     uintptr_t pc; /* just past the call */
 } CallSample;

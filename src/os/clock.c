@@ -14,7 +14,8 @@ int64_t os_now(void)
 void os_sleep(int64_t duration)
 {
     struct timespec time = timespec_from(duration);
-    os_syscall(SYS_nanosleep, &time);
+    /* Not nanosleep, which would wipe out the restart block that os/cut_call.c is about to use. */
+    os_syscall(SYS_ppoll, NULL, 0, &time);
 }
 
 int64_t os_thread_cpu_time(int tid)

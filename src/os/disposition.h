@@ -8,7 +8,7 @@
 typedef struct Disposition {
     union {
         void (*plain)(int);
-        void (*with_info)(int, siginfo_t *, void *);
+        SignalHandler *with_info;
     } handler;
     unsigned long flags;
     void (*restorer)(void);
@@ -17,5 +17,10 @@ typedef struct Disposition {
 
 Disposition os_disposition(int number);
 
-/* Returns 0 or a negative errno. */
+static inline bool disposition_has_handler(Disposition disposition)
+{
+    return disposition.handler.plain != SIG_DFL && disposition.handler.plain != SIG_IGN;
+}
+
+/* Returns 0 or a negative errno. A handler needs no restorer of its own. */
 int os_disposition_set(int number, const Disposition *disposition);

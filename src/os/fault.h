@@ -3,10 +3,10 @@
 
 #include "os/signal.h"
 
-/* Installs handler for both, as os_signal_take does, and remembers what it replaces. Once. */
-void os_fault_take(void (*handler)(int, siginfo_t *, void *));
+/* Installs handler for both, as shared_signal_take does. Once. */
+void os_fault_take(SignalHandler *handler);
 
-/* Whether the program had left that signal to its default action. */
+/* Whether the program has left that signal to its default action. */
 bool os_fault_is_fatal(int number);
 
 /* From that handler: does what would have happened without it. The program's handler runs on the

@@ -1,22 +1,16 @@
 #include "os/signal.h"
 
-#include "arch/context.h"
 #include "base/fatal.h"
+#include "base/fork.h"
 #include "os/disposition.h"
-#include "os/sanitizer/sanitizer_api.h"
-#include "os/sanitizer/tsan_signal.h"
+#include "os/sigurg.h"
 #include "os/syscall.h"
 
 #include <string.h>
 
 enum {
-    FIRST_REALTIME_SIGNAL = 32,
-    ACTION_HAS_RESTORER = 0x04000000,
+    FIRST_REALTIME_SIGNAL = 32
 };
-
-#define FAULT_SIGNALS                                                                              \
-    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL) |          \
-     SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 /* libc keeps the first few real-time signals. setuid, for one, waits until every thread has handled
  * one of them. */
@@ -42,6 +36,18 @@ void os_signal_block_all(void)
     os_signal_set_mask(blockable_signals());
 }
 
+SignalMask os_signal_unblock(SignalMask signals)
+{
+    SignalMask earlier = 0;
+    os_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, &earlier, sizeof signals);
+    return earlier & signals;
+}
+
+void os_signal_block(SignalMask signals)
+{
+    os_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &signals, NULL, sizeof signals);
+}
+
 SignalMask os_signal_interrupted_mask(const ucontext_t *context)
 {
     SignalMask mask;
@@ -49,31 +55,56 @@ SignalMask os_signal_interrupted_mask(const ucontext_t *context)
     return mask;
 }
 
-static SignalHandler *share_with_tsan(SignalHandler *handler)
+void os_signal_set_interrupted_mask(ucontext_t *context, SignalMask mask)
 {
-    tsan_signal_register();
-    return tsan_signal_wrap(handler, os_disposition(SIGURG).handler.with_info);
+    memcpy(&context->uc_sigmask, &mask, sizeof mask);
 }
 
-void os_signal_take(int number, void (*handler)(int, siginfo_t *, void *))
+void os_signal_install(int number, SignalHandler *handler)
 {
-    if (number == SIGURG && under_tsan())
-        handler = share_with_tsan(handler);
     Disposition action = {
         .handler.with_info = handler,
         .flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART,
         .mask = blockable_signals() & ~FAULT_SIGNALS,
     };
-#if defined(__x86_64__)
-    action.flags |= ACTION_HAS_RESTORER;
-    action.restorer = signal_restorer;
-#endif
     int error = os_disposition_set(number, &action);
     if (error)
         fatal("cannot handle signal %d: error %d", number, -error);
 }
 
-bool os_signal_take_if_unused(int number, void (*handler)(int, siginfo_t *, void *))
+static struct {
+    _Atomic(SignalHandler *) handler; /* orders nothing */
+    Disposition earlier;
+} taken[LAST_SIGNAL + 1];
+
+bool os_signal_is_taken(int number)
+{
+    SignalHandler *handler = LOAD_RELAXED(&taken[number].handler);
+    return handler && os_disposition(number).handler.with_info == handler;
+}
+
+void os_signal_take(int number, SignalHandler *handler)
+{
+    if (!os_signal_is_taken(number))
+        taken[number].earlier = os_disposition(number);
+    STORE_RELAXED(&taken[number].handler, handler);
+    os_signal_install(number, handler);
+}
+
+void os_signal_give_back(int number)
+{
+    if (os_signal_is_taken(number))
+        (void)os_disposition_set(number, &taken[number].earlier);
+}
+
+static void give_all_back(void)
+{
+    for (int number = 1; number <= LAST_SIGNAL; number++)
+        os_signal_give_back(number);
+}
+IN_FORKED_CHILD(give_all_back);
+
+bool os_signal_take_if_unused(int number, SignalHandler *handler)
 {
     SignalHandler *present = os_disposition(number).handler.with_info;
     if (!present)
@@ -88,5 +119,14 @@ void os_signal_restore_default(int number)
 
 void os_signal_thread(int tid, int number)
 {
-    os_syscall(SYS_tgkill, os_syscall(SYS_getpid), tid, number);
+    if (number == SIGURG)
+        os_sigurg_send(tid);
+    else
+        os_syscall(SYS_tgkill, os_syscall(SYS_getpid), tid, number);
+}
+
+void os_signal_again(const siginfo_t *info)
+{
+    os_syscall(SYS_rt_tgsigqueueinfo, os_syscall(SYS_getpid), os_syscall(SYS_gettid),
+               info->si_signo, info);
 }

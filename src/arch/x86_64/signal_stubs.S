@@ -80,6 +80,52 @@ FUNCTION injected_call
     ret $128
 END injected_call
 
+/* The OpenCall of arch/system_call.h. */
+#define OPEN_MASK 56
+#define CLOSED_MASK 64
+#define OPEN_RESULT 72
+#define OPEN_SP 80
+
+.macro SET_SIGNAL_MASK offset
+    movl $2, %edi /* SIG_SETMASK */
+    leaq \offset(%rbx), %rsi
+    xorl %edx, %edx
+    movl $8, %r10d
+    movl $14, %eax /* rt_sigprocmask */
+    syscall
+.endm
+
+FUNCTION open_call_make
+    .irp register, %rbp, %rbx, %r12, %r13, %r14, %r15
+    SAVE \register
+    .endr
+    movq %rdi, %rbx
+    movq %rsp, OPEN_SP(%rbx)
+    SET_SIGNAL_MASK OPEN_MASK
+LABEL open_call_opened
+    movq 8(%rbx), %rdi
+    movq 16(%rbx), %rsi
+    movq 24(%rbx), %rdx
+    movq 32(%rbx), %r10
+    movq 40(%rbx), %r8
+    movq 48(%rbx), %r9
+    movq (%rbx), %rax
+    syscall
+LABEL open_call_returned
+    movq %rax, OPEN_RESULT(%rbx)
+    SET_SIGNAL_MASK CLOSED_MASK
+LABEL open_call_closed
+    .irp register, %r15, %r14, %r13, %r12, %rbx, %rbp
+    RESTORE \register
+    .endr
+    ret
+END open_call_make
+
+FUNCTION open_call_abandon
+    movq OPEN_SP(%rdi), %rsp
+    jmp open_call_closed
+END open_call_abandon
+
 /* The stack pointer is at the ucontext_t, whose general registers begin 40 bytes in. Offsets are
  * two-byte LEB128. */
 #define GREG(index) ((40 + 8 * index) & 0x7f) | 0x80, (40 + 8 * index) >> 7

@@ -126,7 +126,7 @@ static void write_report(void *unused)
     }
     int watchdog = os_watchdog_start(REPORT_LIMIT);
     const Machine *m = machine_current();
-    if (!m || !(world_is_stopped_by(m) || (LOAD_RELAXED(&m->attention) & ATTEND_FORKED)))
+    if (!m || !world_is_stopped_by(m))
         os_with_loader_lock(stop_world, NULL);
     if (!blame.g && m)
         blame.g = LOAD_RELAXED(&m->current);

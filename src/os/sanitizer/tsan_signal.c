@@ -1,7 +1,9 @@
 #include "os/sanitizer/tsan_signal.h"
 
 #include "arch/signal_context.h"
+#include "arch/system_call.h"
 #include "base/fatal.h"
+#include "os/disposition.h"
 #include "os/kernel_file.h"
 #include "os/sanitizer/tsan_thread.h"
 #include "os/signal.h"
@@ -85,38 +87,28 @@ static int locate_libraries(struct dl_phdr_info *object, size_t size, void *unus
     return 0;
 }
 
-/* The kernel sets a thread back to the instruction when it interrupts a call that it restarts. */
-static bool is_system_call(uintptr_t pc)
+static bool is_blocked_in_call(const ucontext_t *context)
 {
-#if defined(__x86_64__)
-    const uint8_t *code = (const uint8_t *)pc;
-    return code[0] == 0x0f && code[1] == 0x05;
-#else
-    return *(const uint32_t *)pc == 0xd4000001;
-#endif
+    return context_is_before_call(context) ||
+           (context_call_result(context) == -EINTR && context_is_after_call(context));
 }
 
 /* ThreadSanitizer's own system calls bypass libc, so a thread that is blocked there is not its. */
-static bool may_hold_locks(uintptr_t pc)
+static bool may_hold_locks(const ucontext_t *context)
 {
     for (size_t i = 0; i < LIBRARY_COUNT; i++) {
-        if (contains(libraries[i], pc))
-            return i != LIBRARY_LIBC || !is_system_call(pc);
+        if (contains(libraries[i], signal_context_pc(context)))
+            return i != LIBRARY_LIBC || !is_blocked_in_call(context);
     }
     return false;
-}
-
-static void send_to_self(int number, const siginfo_t *info)
-{
-    os_syscall(SYS_rt_tgsigqueueinfo, os_syscall(SYS_getpid), os_syscall(SYS_gettid), number, info);
 }
 
 /* ThreadSanitizer calls this with signals blocked, and unblocks them straight after. */
 static void resend(int number, siginfo_t *info, void *context)
 {
-    (void)context;
+    (void)number, (void)context;
     this_thread.at_safe_point = true;
-    send_to_self(number, info);
+    os_signal_again(info);
 }
 
 #if defined(__x86_64__)
@@ -124,20 +116,20 @@ static void resend(int number, siginfo_t *info, void *context)
 #define TRAP_FLAG 0x100
 
 /* Not a system call, which might block SIGTRAP or pass the flag to a new thread. */
-static bool may_step(uintptr_t pc)
+static bool may_step(const ucontext_t *context)
 {
-    return contains(libraries[LIBRARY_TSAN], pc) && !is_system_call(pc);
+    return contains(libraries[LIBRARY_TSAN], signal_context_pc(context)) &&
+           !context_is_before_call(context);
 }
 
 static void on_trap(int number, siginfo_t *info, void *context)
 {
     if (info->si_code != TRAP_TRACE) {
         os_signal_restore_default(number);
-        send_to_self(number, info);
+        os_signal_again(info);
         return;
     }
-    uintptr_t pc = signal_context_pc(context);
-    if (may_step(pc) && this_thread.steps_left > 0) {
+    if (may_step(context) && this_thread.steps_left > 0) {
         this_thread.steps_left--;
         return;
     }
@@ -145,8 +137,8 @@ static void on_trap(int number, siginfo_t *info, void *context)
     /* It arrives as this handler returns. */
     info->si_signo = SIGURG;
     info->si_code = this_thread.code;
-    if (!may_hold_locks(pc))
-        send_to_self(SIGURG, info);
+    if (!may_hold_locks(context))
+        os_signal_again(info);
 }
 
 /* A debugger would keep each trap for itself. Not strstr, which ThreadSanitizer intercepts. */
@@ -163,9 +155,8 @@ static bool may_be_debugged(void)
 
 static void step_out(const siginfo_t *info, ucontext_t *context)
 {
-    if (!may_step(signal_context_pc(context)) ||
-        (os_signal_interrupted_mask(context) & SIGNAL_BIT(SIGTRAP)) || may_be_debugged() ||
-        !os_signal_take_if_unused(SIGTRAP, on_trap))
+    if (!may_step(context) || (os_signal_interrupted_mask(context) & SIGNAL_BIT(SIGTRAP)) ||
+        may_be_debugged() || !os_signal_take_if_unused(SIGTRAP, on_trap))
         return;
     this_thread.code = info->si_code;
     this_thread.steps_left = MOST_STEPS;
@@ -184,7 +175,7 @@ static void step_out(const siginfo_t *info, ucontext_t *context)
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
-    bool safe = this_thread.at_safe_point || !may_hold_locks(signal_context_pc(context));
+    bool safe = this_thread.at_safe_point || !may_hold_locks(context);
     this_thread.at_safe_point = false;
     this_thread.misses = safe ? 0 : this_thread.misses + 1;
     if (!tsan_runs_program()) {
@@ -203,16 +194,16 @@ static void on_signal(int number, siginfo_t *info, void *context)
     }
 }
 
-void tsan_signal_register(void)
+SignalHandler *tsan_signal_wrap(SignalHandler *handler)
 {
     dl_iterate_phdr(locate_libraries, NULL);
+    Disposition programs = os_disposition(SIGURG);
     struct sigaction action = {.sa_sigaction = resend, .sa_flags = SA_SIGINFO | SA_RESTART};
     REQUIRE(sigaction(SIGURG, &action, NULL) == 0);
-}
-
-SignalHandler *tsan_signal_wrap(SignalHandler *handler, SignalHandler *sanitizers)
-{
     own_handler = handler;
-    tsan_handler = sanitizers;
+    tsan_handler = os_disposition(SIGURG).handler.with_info;
+    /* A handler of the program's was known only to ThreadSanitizer, and has just been replaced. */
+    (void)os_disposition_set(SIGURG,
+                             disposition_has_handler(programs) ? &(Disposition){0} : &programs);
     return on_signal;
 }

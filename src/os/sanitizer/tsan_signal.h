@@ -12,11 +12,7 @@
  */
 #pragma once
 
-#include <signal.h>
+#include "os/signal.h"
 
-typedef void SignalHandler(int number, siginfo_t *info, void *context);
-
-/* Once, for SIGURG, in this order. The first installs ThreadSanitizer's handler; the second is
- * given that, and returns the one to install in its place. */
-void tsan_signal_register(void);
-SignalHandler *tsan_signal_wrap(SignalHandler *handler, SignalHandler *sanitizers);
+/* Once, before goro takes SIGURG. Returns the function to call in the handler's place. */
+SignalHandler *tsan_signal_wrap(SignalHandler *handler);

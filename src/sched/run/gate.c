@@ -6,14 +6,10 @@
 #include "sched/procs/handoff.h"
 #include "sched/procs/retake.h"
 #include "sched/run/preempt.h"
+#include "sched/run/sigurg.h"
 #include "sched/run/world.h"
 #include "sched/state/driver.h"
 #include "sched/state/fence.h"
-
-void gate_refuse_forked_child(void)
-{
-    fatal("a goro call in the child of a fork, which may only exec or exit");
-}
 
 /* The requests that the thread can act on now, of those in `wanted`. */
 static uint32_t actionable(Machine *m, uint32_t wanted)
@@ -29,7 +25,7 @@ static uint32_t actionable(Machine *m, uint32_t wanted)
 }
 
 enum {
-    ON_ENTERING = ATTEND_FORKED | ATTEND_RETAKE | ATTEND_STOP | ATTEND_LOST | ATTEND_REVIEW,
+    ON_ENTERING = ATTEND_RETAKE | ATTEND_STOP | ATTEND_LOST | ATTEND_REVIEW,
     ON_LEAVING = ATTEND_STOP | ATTEND_REVIEW | ATTEND_PREEMPT,
 };
 
@@ -40,9 +36,7 @@ static void attend(Machine *m, uint32_t wanted)
     atomic_thread_fence(memory_order_seq_cst);
     unsigned round = 0;
     for (uint32_t requests; (requests = actionable(m, wanted)) != 0;) {
-        if (requests & ATTEND_FORKED)
-            gate_refuse_forked_child();
-        else if (requests & ATTEND_RETAKE)
+        if (requests & ATTEND_RETAKE)
             back_off(&round);
         else if (requests & ATTEND_STOP)
             world_answer(m);
@@ -56,6 +50,7 @@ static void attend(Machine *m, uint32_t wanted)
 static void attend_entering(const SwitchFrame *frame, Goroutine *self)
 {
     self->m->paused = frame;
+    STORE_RELAXED(&self->m->signals.between_safepoints, false);
     attend(self->m, ON_ENTERING);
 }
 
@@ -104,44 +99,54 @@ void gate_attend_leaving(Goroutine *self)
     }
     if (LOAD_RELAXED(&self->m->attention) & ATTEND_SANITIZER)
         sanitizer_leave_runtime(self);
+    if (LOAD_RELAXED(&self->m->attention) & ATTEND_SIGNALS) {
+        machine_clear_request(self->m, ATTEND_SIGNALS);
+        sigurg_resume_ticks(self->m);
+    }
 }
 
 /* Returns true if the goroutine will migrate as the handler returns, still inside the runtime. */
-static bool attend_signal(Machine *m, ucontext_t *context, bool from_alarm)
+static bool attend_signal(Machine *m, ucontext_t *context, bool from_alarm, bool deferred)
 {
     /* A thread that was signalled only to stop the world is most likely blocked. It goes back to
      * its call as it came, with no P. */
-    bool needs_p = from_alarm || actionable(m, ATTEND_PREEMPT);
+    bool needs_p = !deferred && (from_alarm || actionable(m, ATTEND_PREEMPT));
     attend(m, needs_p ? ON_ENTERING : ATTEND_RETAKE | ATTEND_STOP);
-    if (!needs_p && actionable(m, ATTEND_LOST)) {
-        retake_arm_alarms(m); /* the stop's signal may have swallowed theirs */
+    if (!needs_p) {
+        if (actionable(m, ATTEND_LOST))
+            retake_arm_alarms(m); /* the stop's signal may have swallowed theirs */
         return false;
     }
     if (!actionable(m, ATTEND_PREEMPT) || actionable(m, ATTEND_LOST) || !preempt_accept(m))
         return false;
     Goroutine *self = LOAD_RELAXED(&m->current);
-    if (preempt_inject_migration(self, context))
+    if (!LOAD_RELAXED(&m->signals.resuming) && preempt_inject_migration(self, context))
         return true;
     preempt_keeping_thread(self);
     return false;
 }
 
-static void on_sigurg(int number, siginfo_t *info, void *raw_context)
+static void answer_signal(int number, siginfo_t *info, void *raw_context)
 {
     (void)number;
     Machine *m = machine_current();
     if (!m || LOAD_RELAXED(&m->in_runtime) || LOAD_RELAXED(&m->current) == &m->g0 ||
-        LOAD_RELAXED(&m->blocking) || (LOAD_RELAXED(&m->attention) & ATTEND_FORKED))
+        LOAD_RELAXED(&m->blocking))
         return;
-    bool deferred = LOAD_RELAXED(&m->preempt_off);
-    if (deferred && !actionable(m, ATTEND_STOP))
+    bool polls = LOAD_RELAXED(&m->current)->flags & G_POLLS;
+    bool deferred = polls || LOAD_RELAXED(&m->preempt_off);
+    /* If it freezes, the release in world_quiet_begin publishes this. */
+    if (polls && (LOAD_RELAXED(&m->attention) & ATTEND_STOP))
+        STORE_RELAXED(&m->signals.between_safepoints, true);
+    if (deferred && !(world_stop_is_forced() && actionable(m, ATTEND_STOP)))
         return;
     /* A request that comes while we are here sends no signal, as we seem to be in the runtime; its
      * sender tries again. */
     set_in_runtime(m, true);
     m->interrupted = raw_context;
-    bool migrates = attend_signal(m, raw_context, info->si_code != SI_TKILL && !deferred);
+    bool migrates = attend_signal(m, raw_context, sigurg_is_alarm(m, info), deferred);
     m->interrupted = NULL;
+    STORE_RELAXED(&m->signals.between_safepoints, false);
     if (!migrates)
         set_in_runtime(m, false);
 }
@@ -150,5 +155,5 @@ void gate_setup(void)
 {
     fence_setup();
     os_program_setup();
-    os_signal_take(SIGURG, on_sigurg);
+    sigurg_setup(answer_signal);
 }

@@ -11,6 +11,7 @@
 
 #include "base/hooks.h"
 #include "base/jitter.h"
+#include "sched/run/stranger.h"
 #include "sched/state/machine.h"
 
 COLD void gate_attend_entering(Machine *m);
@@ -54,11 +55,13 @@ ALWAYS_INLINE void runtime_leave(Goroutine *self)
         gate_attend_leaving(self);
 }
 
-/* For a call that needs nothing of the runtime, but must still be a point of preemption. */
+/* For a call that needs nothing of the runtime, but must still be a point of preemption. It does
+ * not start the runtime. */
 ALWAYS_INLINE void runtime_poll(void)
 {
     Machine *m = machine_current();
-    if (UNLIKELY(!m || (LOAD_RELAXED(&m->attention) && !LOAD_RELAXED(&m->in_runtime))))
+    if (UNLIKELY(m ? LOAD_RELAXED(&m->attention) && !LOAD_RELAXED(&m->in_runtime)
+                   : stranger_must_enter()))
         runtime_leave(runtime_enter());
 }
 
@@ -78,5 +81,3 @@ static inline void runtime_leave_unseen(Goroutine *self)
 
 /* Once: chooses between os_barrier and a fence at every entry, and takes SIGURG. */
 void gate_setup(void);
-
-COLD _Noreturn void gate_refuse_forked_child(void);

@@ -5,13 +5,19 @@
  * and then looks at `quiet`, the thread clears `quiet` and then looks for a stop, both in seq_cst
  * order, so one sees the other. Threads that are not quiet get ATTEND_STOP, and SIGURG if they are
  * in the program's code; they freeze at their next safe point. One in a marked call counts as
- * stopped, since it freezes at the gate. */
+ * stopped, since it freezes at the gate.
+ *
+ * goro_stop_world cannot succeed while a goroutine defers it. It then undoes the stop, waits as
+ * sched/run/admission.h describes, and tries again. A forced stop overrides deferrers. */
 #pragma once
 
 #include "sched/state/quiet.h"
 
 /* Answers ATTEND_STOP. */
 void world_answer(Machine *m);
+
+/* Whether m's goroutine is inside goro_preempt_disable, other than to stop the world itself. */
+bool machine_disables_stops(const Machine *m);
 
 COLD _Noreturn void world_refuse_wait(void);
 

@@ -5,11 +5,12 @@
 #include "sched/state/machine.h"
 
 typedef struct World {
-    _Atomic uint32_t turn;   /* a futex lock among stoppers: 0 free, 1 held, 2 contended */
-    _Atomic uint32_t epoch;  /* odd during a stop; written by the holder of the turn */
-    _Atomic bool forced;     /* likewise */
-    _Atomic uint32_t frozen; /* how many threads wait for the epoch to move */
-    Doorbell progress;       /* the stopper's */
+    _Atomic uint32_t turn;      /* a futex lock among stoppers: 0 free, 1 held, 2 contended */
+    _Atomic uint32_t epoch;     /* odd during a stop; written by the holder of the turn */
+    _Atomic bool forced;        /* likewise */
+    _Atomic uint32_t frozen;    /* how many threads wait for the epoch to move */
+    _Atomic unsigned closed_by; /* how many stoppers; see sched/run/admission.h */
+    Doorbell progress;          /* the stopper's */
 } World;
 
 INTERNAL World world;

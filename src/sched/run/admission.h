@@ -1,0 +1,44 @@
+/* Bounding the wait of a world stop for goroutines inside goro_preempt_disable.
+ *
+ * A stop cannot freeze the others while it waits for such a deferrer, since one of them may hold a
+ * lock that the deferrer needs. Nor can it simply try again, since sections that overlap might
+ * never leave a gap. So it lets the world run, but closes admission: a goroutine that comes to
+ * goro_preempt_disable waits there until the stop has succeeded, and the deferrers drain away.
+ *
+ * One that waits for admission may itself hold what a deferrer needs. So whenever no deferrer has
+ * left for a while, the stopper admits one: the latest, since a lock that blocks the others was
+ * taken last. If those whom it admitted outlast the rest, it starts again with twice the patience.
+ * Sections of length L therefore hold a stop up for a small multiple of L.
+ *
+ * None of this is needed for safety, which world_halt alone ensures. */
+#pragma once
+
+#include "sched/state/quiet.h"
+
+COLD void admission_await(void);
+
+/* At goro_preempt_disable, outside the runtime. */
+static inline void admission_pass(void)
+{
+    if (UNLIKELY(LOAD_RELAXED(&world.closed_by)))
+        admission_await();
+}
+
+/* A stopper's wait for deferrers. Zeroed, it has not begun. */
+typedef struct AdmissionWait {
+    int64_t since;
+    int64_t reported; /* how long it had waited at the last hooks.stop_delayed */
+} AdmissionWait;
+
+/* Inside a marked call: closes admission, and returns once no goroutine was seen inside
+ * goro_preempt_disable. If that lasts, hooks.stop_delayed hears of it. */
+void admission_drain(AdmissionWait *wait);
+
+/* Once the stop has succeeded. It admits all who wait, even if another stopper still drains. */
+void admission_reopen(const AdmissionWait *wait);
+
+/* Whether m waits at goro_preempt_disable. */
+static inline bool admission_is_awaited_by(const Machine *m)
+{
+    return LOAD_RELAXED(&m->signals.admission_ticket) != 0;
+}

@@ -1,0 +1,52 @@
+#include "support.h"
+
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+enum {
+    NOBODY = 65534
+};
+
+int thread_id(void)
+{
+    return (int)syscall(SYS_gettid);
+}
+
+static bool thread_sleeps(int tid)
+{
+    char path[64];
+    char text[128] = "";
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/stat", tid);
+    FILE *file = fopen(path, "re");
+    CHECK(file && fgets(text, sizeof text, file));
+    (void)fclose(file);
+    return strstr(text, ") S ");
+}
+
+void await_sleep_of(const atomic_int *tid)
+{
+    AWAIT(*tid && thread_sleeps(*tid));
+}
+
+void drop_privileges(void)
+{
+    if (geteuid() == 0)
+        CHECK_EQ(setuid(NOBODY), 0);
+    CHECK_EQ(prctl(PR_SET_DUMPABLE, 0), 0);
+}
+
+void new_sockets(int ends[2])
+{
+    CHECK_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+}
+
+long fill_socket(int fd)
+{
+    static const char block[4096];
+    long total = 0;
+    for (ssize_t sent; (sent = send(fd, block, sizeof block, MSG_DONTWAIT)) > 0;)
+        total += sent;
+    CHECK_EQ(errno, EAGAIN);
+    return total;
+}
