@@ -1,8 +1,8 @@
 #include "debug/dump/overflow.h"
 
 #include "arch/signal_context.h"
+#include "core/added_stack.h"
 #include "core/goroutine_pool.h"
-#include "core/stack.h"
 #include "debug/common/unwind.h"
 #include "debug/dump/crash.h"
 #include "debug/trace/trace.h"
@@ -35,6 +35,17 @@ static const Goroutine *owner_of_guard(const Machine *m, uintptr_t address)
     return NULL;
 }
 
+/* Which of g's stacks the fault is to be judged by: a longjmp may have left the innermost. */
+static const Stack *stack_at_fault(const Goroutine *g, const siginfo_t *info, uintptr_t sp)
+{
+    for (const Stack *stack = g->stack; stack; stack = stack_outer(stack)) {
+        if (stack_contains(stack, sp) || is_in_guard(stack, sp) ||
+            is_in_guard(stack, (uintptr_t)info->si_addr))
+            return stack;
+    }
+    return g->stack;
+}
+
 static bool has_overflowed(const Stack *stack, const siginfo_t *info, uintptr_t sp)
 {
     uintptr_t low = (uintptr_t)stack->low;
@@ -59,7 +70,8 @@ static const Goroutine *overflowed_goroutine(const siginfo_t *info, const uconte
     if (g)
         return g;
     g = LOAD_RELAXED(&m->current);
-    return g && g->stack && has_overflowed(g->stack, info, signal_context_sp(context)) ? g : NULL;
+    uintptr_t sp = signal_context_sp(context);
+    return g && g->stack && has_overflowed(stack_at_fault(g, info, sp), info, sp) ? g : NULL;
 }
 
 static void report_fault(int number, const siginfo_t *info, const ucontext_t *context)
@@ -87,7 +99,7 @@ static void handle_fault(int number, siginfo_t *info, void *context)
     const Goroutine *g = overflowed_goroutine(info, context);
     if (g) {
         crash_blame(g, context);
-        stack_overflow_fatal(g);
+        stack_report_overflow(g, stack_at_fault(g, info, signal_context_sp(context)));
     }
     if (os_fault_is_fatal(number))
         report_fault(number, info, context);
