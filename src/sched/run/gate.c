@@ -5,6 +5,7 @@
 #include "os/program.h"
 #include "sched/procs/handoff.h"
 #include "sched/procs/retake.h"
+#include "sched/run/modules.h"
 #include "sched/run/preempt.h"
 #include "sched/run/sigurg.h"
 #include "sched/run/world.h"
@@ -103,6 +104,8 @@ void gate_attend_leaving(Goroutine *self)
         machine_clear_request(self->m, ATTEND_SIGNALS);
         sigurg_resume_ticks(self->m);
     }
+    if (LOAD_RELAXED(&self->m->attention) & ATTEND_MODULES)
+        modules_catch_up();
 }
 
 /* Returns true if the goroutine will migrate as the handler returns, still inside the runtime. */
