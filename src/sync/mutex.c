@@ -55,7 +55,8 @@ static bool spin_as_newcomer(Goroutine *self, unsigned *round)
 
 bool spin_eagerly(const Goroutine *self, unsigned *round)
 {
-    int busy = LOAD_RELAXED(&sched.count) - LOAD_RELAXED(&sched.idle_count);
+    int busy = LOAD_RELAXED(&sched.count) - LOAD_RELAXED(&sched.idle_count) -
+               LOAD_RELAXED(&sched.spinning);
     if ((*round)++ == EAGER_ROUNDS || busy <= (machine_proc(self->m) ? 1 : 0))
         return false;
     pause_for(PAUSES_PER_EAGER_ROUND);

@@ -4,8 +4,9 @@
  * is repeated finds its data where it left it. Then it helps with the other parts. Ranges shrink as
  * a part runs out, so all finish together however uneven the work is. A worker that finds work
  * starts two more, so a short or nested loop makes few. */
-#include "sched/api/spawn.h"
-#include "sync/mutex.h"
+#include "os/clock.h"
+#include "sched/state/sched.h"
+#include "sync/linger.h"
 #include "sync/scope.h"
 
 #include <goro/sched.h>
@@ -34,7 +35,8 @@ typedef struct Loop {
     size_t divisor;  /* of what is left in a part */
     size_t smallest; /* range */
     uintptr_t creator_pc;
-    _Alignas(CACHE_LINE) _Atomic size_t recruited; /* workers, the caller included, as in the next */
+    _Alignas(
+        CACHE_LINE) _Atomic size_t recruited; /* workers, the caller included, as in the next */
     _Atomic size_t arrived;
     _Atomic size_t finished; /* helpers */
     _Alignas(CACHE_LINE) goro_scope scope;
@@ -77,12 +79,31 @@ static bool take_range(const Loop *loop, Part *part, size_t *begin, size_t *end)
 
 static int help(void *arg);
 
-/* If one cannot be started, the others do its share. */
+static void finish_helper(Goroutine *self)
+{
+    linger_after(self, scope_finish_child);
+}
+
+/* If it cannot be started, the others do its share. */
+static void start_helper(Loop *loop)
+{
+    static const GoroutineKind helper = {.body = scope_run_child, .finish = finish_helper};
+    SpawnRequest request = {
+        .entry.with_result = help, .arg = loop, .kind = &helper, .creator_pc = loop->creator_pc};
+    Goroutine *made = NULL;
+    if (scope_make_child(&loop->scope, &request, linger_is_on_offer() ? &made : NULL) == 0 &&
+        made) {
+        Goroutine *self = runtime_enter();
+        linger_hand_over(self, made);
+        runtime_leave(self);
+    }
+}
+
 static void recruit(Loop *loop)
 {
     for (int i = 0; i < RECRUITS_EACH && LOAD_RELAXED(&loop->recruited) < loop->workers; i++) {
         if (atomic_fetch_add_explicit(&loop->recruited, 1, memory_order_relaxed) < loop->workers)
-            scope_spawn_child(&loop->scope, help, loop, NULL, loop->creator_pc);
+            start_helper(loop);
     }
 }
 
@@ -121,15 +142,14 @@ static bool has_children(const Scope *scope)
 }
 
 /* Helpers that are running are in their last and smallest ranges, which take less than parking. */
-static void spin_for_helpers(const Goroutine *self, const Loop *loop, const Scope *scope)
+static void spin_for_helpers(const Loop *loop, const Scope *scope)
 {
     size_t helpers = smaller(LOAD_RELAXED(&loop->recruited), loop->workers) - 1;
-    if (helpers == 0 || LOAD_RELAXED(&loop->arrived) <= helpers)
+    if (helpers == 0 || LOAD_RELAXED(&loop->arrived) <= helpers || LOAD_RELAXED(&sched.count) == 1)
         return;
-    unsigned round = 0;
-    while ((LOAD_RELAXED(&loop->finished) < helpers || has_children(scope)) &&
-           spin_eagerly(self, &round)) {
-    }
+    for (int64_t end = os_now() + LINGER_TIME;
+         (LOAD_RELAXED(&loop->finished) < helpers || has_children(scope)) && os_now() < end;)
+        cpu_relax();
 }
 
 int goro_parallel_for(size_t n, int (*fn)(size_t begin, size_t end, void *arg), void *arg)
@@ -147,7 +167,7 @@ int goro_parallel_for(size_t n, int (*fn)(size_t begin, size_t end, void *arg), 
     Goroutine *self = runtime_enter();
     if (result != 0)
         scope_fail(self, scope, result);
-    spin_for_helpers(self, &loop, scope);
+    spin_for_helpers(&loop, scope);
     runtime_leave(self);
     return goro_scope_end(&loop.scope);
 }

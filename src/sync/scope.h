@@ -12,6 +12,7 @@
 #pragma once
 
 #include "core/cancel.h"
+#include "sched/api/spawn.h"
 #include "sync/wait_queue.h"
 
 #include <goro/scope.h>
@@ -48,9 +49,11 @@ void scope_cancel_and_unlock(Goroutine *self, Scope *scope, CancelCause cause);
 /* Records a result other than 0 as a child's, and cancels the scope for it. */
 void scope_fail(Goroutine *self, Scope *scope, int result);
 
-/* Outside the runtime: goro_scope_spawn, on behalf of the call at creator_pc. */
-int scope_spawn_child(goro_scope *handle, int (*fn)(void *), void *arg, const goro_attr *attr,
-                      uintptr_t creator_pc);
+/* Outside the runtime: goro_scope_spawn, or if `made` is not NULL, the like of goroutine_prepare.
+ * It sets the request's owner. Its kind must call the next two as its body and its finish. */
+int scope_make_child(goro_scope *handle, SpawnRequest *request, Goroutine **made);
+void scope_run_child(Goroutine *self);
+void scope_finish_child(Goroutine *self);
 
 /* In the child of a fork, outside the runtime: moves the scopes that `from` had begun to the
  * caller, without their children and watches. */

@@ -37,7 +37,7 @@ void scope_fail(Goroutine *self, Scope *scope, int result)
     }
 }
 
-static void run_child(Goroutine *self)
+void scope_run_child(Goroutine *self)
 {
     Scope *scope = self->owner.scope;
     CancelMember member;
@@ -107,43 +107,45 @@ static void remove_child(Goroutine *self, Scope *scope)
     wake_list(self, &woken);
 }
 
-static void finish_child(Goroutine *self)
+void scope_finish_child(Goroutine *self)
 {
     remove_child(self, self->owner.scope);
 }
 
-int scope_spawn_child(goro_scope *handle, int (*fn)(void *), void *arg, const goro_attr *attr,
-                      uintptr_t creator_pc)
+int scope_make_child(goro_scope *handle, SpawnRequest *request, Goroutine **made)
 {
-    static const GoroutineKind child = {.body = run_child, .finish = finish_child};
-    Scope *scope = NULL;
-    int result = fn ? add_child(handle, &scope) : -EINVAL;
+    int result = request->entry.with_result ? add_child(handle, &request->owner.scope) : -EINVAL;
     if (result != 0)
         return result;
-    result = goroutine_spawn(&(SpawnRequest){
-        .entry.with_result = fn,
-        .arg = arg,
-        .attr = attr,
-        .kind = &child,
-        .owner.scope = scope,
-        .creator_pc = creator_pc,
-    });
+    result = made ? goroutine_prepare(request, made) : goroutine_spawn(request);
     if (UNLIKELY(result != 0)) {
         Goroutine *self = runtime_enter();
-        remove_child(self, scope);
+        remove_child(self, request->owner.scope);
         runtime_leave(self);
     }
     return result;
 }
 
+static int spawn_child(goro_scope *scope, int (*fn)(void *), void *arg, const goro_attr *attr,
+                       uintptr_t creator_pc)
+{
+    static const GoroutineKind child = {.body = scope_run_child, .finish = scope_finish_child};
+    SpawnRequest request = {.entry.with_result = fn,
+                            .arg = arg,
+                            .attr = attr,
+                            .kind = &child,
+                            .creator_pc = creator_pc};
+    return scope_make_child(scope, &request, NULL);
+}
+
 int goro_scope_go(goro_scope *scope, int (*fn)(void *), void *arg)
 {
-    return scope_spawn_child(scope, fn, arg, NULL, CALLER_PC());
+    return spawn_child(scope, fn, arg, NULL, CALLER_PC());
 }
 
 int goro_scope_spawn(goro_scope *scope, int (*fn)(void *), void *arg, const goro_attr *attr)
 {
-    return scope_spawn_child(scope, fn, arg, attr, CALLER_PC());
+    return spawn_child(scope, fn, arg, attr, CALLER_PC());
 }
 
 int goro_scope_limit(goro_scope *scope, size_t n)
