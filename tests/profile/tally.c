@@ -38,6 +38,20 @@ TEST_ONCE(a_full_one_still_finds_its_keys)
     tally_free(tally);
 }
 
+TEST_ONCE(a_key_may_be_larger_than_the_first_chunks)
+{
+    static char large[300 << 10];
+    Tally *tally = tally_new(4 << 20);
+    TallyEntry *entries[] = {entry_for(tally, 1), NULL, NULL};
+    entries[1] = tally_entry(tally, &(Bytes){large, sizeof large}, 1);
+    entries[2] = entry_for(tally, 2);
+    const TallyEntry *entry = NULL;
+    for (int i = 0; i < 3; i++)
+        CHECK((entry = tally_next(tally, entry)) && entry == entries[i]);
+    CHECK(!tally_next(tally, entry));
+    tally_free(tally);
+}
+
 static void *count_each_key(void *tally)
 {
     for (uint64_t i = 0; i < KEYS; i++)

@@ -7,6 +7,7 @@
 #include "debug/common/symbols.h"
 #include "debug/profile/protobuf.h"
 #include "os/clock.h"
+#include "os/code_segment.h"
 #include "os/loader.h"
 #include "os/spare_stack.h"
 
@@ -43,9 +44,13 @@ enum {
     MAPPING_ID = 1,
     MAPPING_START = 2,
     MAPPING_LIMIT = 3,
+    MAPPING_OFFSET = 4,
     MAPPING_FILE = 5,
+    MAPPING_BUILD_ID = 6,
     MAPPING_HAS_FUNCTIONS = 7,
-    MAPPING_HAS_INLINE_FRAMES = 10, /* with files and lines, the last of four flags */
+    MAPPING_HAS_FILES = 8,
+    MAPPING_HAS_LINES = 9,
+    MAPPING_HAS_INLINE_FRAMES = 10,
 
     LOCATION_ID = 1,
     LOCATION_MAPPING = 2,
@@ -76,9 +81,18 @@ typedef struct Index {
 } Index;
 
 typedef struct __attribute__((may_alias)) MappingKey {
-    uint64_t bias;
-    uint64_t path; /* a string */
+    uint64_t start;
+    uint64_t limit;
+    uint64_t file_offset;
+    uint64_t path;     /* a string */
+    uint64_t build_id; /* a string */
 } MappingKey;
+
+/* What some location in a mapping lacks. pprof looks into the file only if it is told of that. */
+enum {
+    LACKS_FUNCTION = 1 << 0,
+    LACKS_LINE = 1 << 1,
+};
 
 typedef struct Encoder {
     const Profile *profile;
@@ -87,8 +101,7 @@ typedef struct Encoder {
     Index strings;
     Index functions;
     Index locations;
-    Index mappings; /* an entry's amount is the end of the addresses met in it */
-    bool found_symbols;
+    Index mappings; /* an entry's amount is its LACKS_ bits */
     /* Messages in the making. One that refers to another writes that one first. */
     Protobuf sample;
     Protobuf location;
@@ -136,20 +149,30 @@ static uint64_t function_id(Encoder *encoder, const Symbol *symbol)
     return id;
 }
 
-/* 0 if pc lies in no module. */
-static uint64_t mapping_id(Encoder *encoder, uintptr_t pc)
+/* Adds `lacks` to the mapping that holds pc, and returns its id: 0 if there is none. */
+static uint64_t mapping_id(Encoder *encoder, uintptr_t pc, unsigned lacks)
 {
     Module module;
-    if (!os_module_at(pc, &module))
+    CodeSegment segment;
+    if (!os_module_at(pc, &module) || !os_code_segment_at(pc, &segment))
         return 0;
-    MappingKey mapping = {module.bias, string_number(encoder, module.path)};
+    MappingKey mapping = {segment.start, segment.limit, segment.file_offset,
+                          string_number(encoder, module.path),
+                          string_number(encoder, segment.build_id)};
     Bytes key = {(const char *)&mapping, sizeof mapping};
     uint64_t id;
     (void)look_up(encoder, &encoder->mappings, key, &id);
     TallyEntry *entry = tally_entry(encoder->mappings.entries, &key, 1);
-    if (entry && pc >= LOAD_RELAXED(&entry->amount))
-        STORE_RELAXED(&entry->amount, pc + 1);
+    if (entry)
+        STORE_RELAXED(&entry->amount, LOAD_RELAXED(&entry->amount) | lacks);
     return id;
+}
+
+static unsigned lacking(const Symbol *symbols, size_t count)
+{
+    if (count == 0 || !symbols[0].function)
+        return LACKS_FUNCTION | LACKS_LINE;
+    return symbols[0].line ? 0 : LACKS_LINE;
 }
 
 static void add_line(Encoder *encoder, const Symbol *symbol)
@@ -170,14 +193,14 @@ static uint64_t location_id(Encoder *encoder, uintptr_t pc)
     if (pc == LOST_PC) {
         add_line(encoder, &(Symbol){.function = "(profile full)"});
     } else {
-        protobuf_add_integer(location, LOCATION_MAPPING, mapping_id(encoder, pc));
-        protobuf_add_integer(location, LOCATION_ADDRESS, pc);
         Symbol symbols[SYMBOLS_PER_PC];
         size_t count = symbols_at(pc, symbols);
+        protobuf_add_integer(location, LOCATION_MAPPING,
+                             mapping_id(encoder, pc, lacking(symbols, count)));
+        protobuf_add_integer(location, LOCATION_ADDRESS, pc);
         bool outermost_only = count > 0 && encoder->units->hides_runtime && os_code_is_goro(pc);
         for (size_t i = outermost_only ? count - 1 : 0; i < count; i++)
             add_line(encoder, &symbols[i]);
-        encoder->found_symbols |= count > 0;
     }
     protobuf_add_message(&encoder->output, PROFILE_LOCATION, location);
     return id;
@@ -234,18 +257,23 @@ static void add_header(Encoder *encoder)
     protobuf_add_integer(output, PROFILE_TIME, (uint64_t)(os_wall_time() - duration));
 }
 
-/* In a build that finds no symbols, these let pprof find them in the files. */
+/* These let pprof find the missing symbols, as in the unstripped copy of a program. */
 static void add_mappings(Encoder *encoder)
 {
     Protobuf *message = &encoder->leaf;
     for (const TallyEntry *entry = NULL; (entry = tally_next(encoder->mappings.entries, entry));) {
         const MappingKey *mapping = (const MappingKey *)entry->key;
         protobuf_add_integer(message, MAPPING_ID, LOAD_RELAXED(&entry->count));
-        protobuf_add_integer(message, MAPPING_START, mapping->bias);
-        protobuf_add_integer(message, MAPPING_LIMIT, LOAD_RELAXED(&entry->amount));
+        protobuf_add_integer(message, MAPPING_START, mapping->start);
+        protobuf_add_integer(message, MAPPING_LIMIT, mapping->limit);
+        protobuf_add_integer(message, MAPPING_OFFSET, mapping->file_offset);
         protobuf_add_integer(message, MAPPING_FILE, mapping->path);
-        for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINE_FRAMES; flag++)
-            protobuf_add_integer(message, flag, encoder->found_symbols);
+        protobuf_add_integer(message, MAPPING_BUILD_ID, mapping->build_id);
+        uint64_t lacks = LOAD_RELAXED(&entry->amount);
+        protobuf_add_integer(message, MAPPING_HAS_FUNCTIONS, !(lacks & LACKS_FUNCTION));
+        protobuf_add_integer(message, MAPPING_HAS_FILES, !(lacks & LACKS_LINE));
+        protobuf_add_integer(message, MAPPING_HAS_LINES, !(lacks & LACKS_LINE));
+        protobuf_add_integer(message, MAPPING_HAS_INLINE_FRAMES, !(lacks & LACKS_LINE));
         protobuf_add_message(&encoder->output, PROFILE_MAPPING, message);
     }
 }
@@ -255,7 +283,7 @@ static void encode_profile(void *arg)
     Encoder *encoder = arg;
     const Profile *profile = encoder->profile;
     add_header(encoder);
-    (void)mapping_id(encoder, getauxval(AT_ENTRY)); /* pprof takes the first for the program */
+    (void)mapping_id(encoder, getauxval(AT_ENTRY), 0); /* pprof takes the first for the program */
     for (const TallyEntry *entry = NULL; (entry = tally_next(profile->samples, entry));)
         add_sample(encoder, entry);
     if (LOAD_RELAXED(&profile->lost_count)) {

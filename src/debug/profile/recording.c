@@ -34,7 +34,7 @@ static void close_to_visitors(Recording *recording)
 
 int recording_start(Recording *recording, const RecordingKind *kind, int fd, int64_t period)
 {
-    runtime_poll();
+    runtime_leave(runtime_enter()); /* which starts the runtime */
     if (!begin_change(recording, STAGE_IDLE))
         return -EBUSY;
     int error = profile_init(&recording->profile, fd, period);

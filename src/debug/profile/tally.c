@@ -1,4 +1,7 @@
-/* Entries are named by their offset from the table's start, so 0 is none. Keys are read through
+/* Entries lie in chunks that double in size, each mapped when it is first needed. An entry is named
+ * by an offset: chunk k holds those from FIRST_OFFSET << k to twice that, so 0 is none.
+ *
+ * Keys are read through
  * volatile pointers, which keeps the compiler from calling memcpy or memcmp: a sanitizer's versions
  * of those are not safe in a signal handler. */
 #include "debug/profile/tally.h"
@@ -7,34 +10,57 @@
 #include "os/memory.h"
 
 enum {
-    BUCKET_BITS = 15
+    BUCKET_BITS = 15,
+    FIRST_OFFSET_BITS = 16,
+    FIRST_OFFSET = 1 << FIRST_OFFSET_BITS,
+    CHUNKS = 32 - FIRST_OFFSET_BITS
 };
 
 struct Tally {
-    size_t capacity;     /* fixed */
-    _Atomic size_t used; /* orders nothing */
+    size_t limit;        /* of the offsets; fixed */
+    _Atomic size_t next; /* the first free offset; it orders nothing */
+    _Atomic(char *) chunks[CHUNKS];
+    _Atomic size_t ends[CHUNKS]; /* where the entries of a full chunk end; for tally_next */
     _Atomic uint32_t buckets[1 << BUCKET_BITS];
 };
 
+static unsigned chunk_of(size_t offset)
+{
+    return 63U - (unsigned)__builtin_clzll(offset >> FIRST_OFFSET_BITS);
+}
+
+/* Its first offset too. */
+static size_t chunk_size(unsigned chunk)
+{
+    return (size_t)FIRST_OFFSET << chunk;
+}
+
 Tally *tally_new(size_t capacity)
 {
-    Tally *tally = os_map(capacity);
+    Tally *tally = os_map(sizeof *tally);
     if (tally) {
-        tally->capacity = capacity;
-        STORE_RELAXED(&tally->used, sizeof *tally);
+        tally->limit = FIRST_OFFSET + capacity - sizeof *tally;
+        STORE_RELAXED(&tally->next, FIRST_OFFSET);
     }
     return tally;
 }
 
 void tally_free(Tally *tally)
 {
-    if (tally)
-        os_unmap(tally, tally->capacity);
+    if (!tally)
+        return;
+    for (unsigned chunk = 0; chunk < CHUNKS; chunk++) {
+        char *start = LOAD_RELAXED(&tally->chunks[chunk]);
+        if (start)
+            os_unmap(start, chunk_size(chunk));
+    }
+    os_unmap(tally, sizeof *tally);
 }
 
 static TallyEntry *entry_at(const Tally *tally, size_t offset)
 {
-    return (TallyEntry *)((char *)tally + offset);
+    unsigned chunk = chunk_of(offset);
+    return (TallyEntry *)(LOAD_RELAXED(&tally->chunks[chunk]) + (offset - chunk_size(chunk)));
 }
 
 static size_t entry_size(size_t key_size)
@@ -72,15 +98,39 @@ static void copy_key(TallyEntry *entry, const Bytes *parts, size_t part_count)
     }
 }
 
+/* Relaxed: a fresh mapping holds nothing that needs ordering. */
+static bool map_chunk(Tally *tally, unsigned chunk)
+{
+    if (LOAD_RELAXED(&tally->chunks[chunk]))
+        return true;
+    char *start = os_map(chunk_size(chunk));
+    char *none = NULL;
+    if (start &&
+        !atomic_compare_exchange_strong_explicit(&tally->chunks[chunk], &none, start,
+                                                 memory_order_relaxed, memory_order_relaxed))
+        os_unmap(start, chunk_size(chunk));
+    return start != NULL;
+}
+
 static uint32_t allocate(Tally *tally, size_t size)
 {
-    size_t used = LOAD_RELAXED(&tally->used);
-    do {
-        if (size > tally->capacity - used)
+    for (;;) {
+        size_t offset = LOAD_RELAXED(&tally->next);
+        if (offset + size > tally->limit)
             return 0;
-    } while (!atomic_compare_exchange_weak_explicit(&tally->used, &used, used + size,
-                                                    memory_order_relaxed, memory_order_relaxed));
-    return (uint32_t)used;
+        unsigned chunk = chunk_of(offset);
+        size_t chunk_end = 2 * chunk_size(chunk);
+        bool fits = offset + size <= chunk_end;
+        if (fits && !map_chunk(tally, chunk))
+            return 0;
+        if (!atomic_compare_exchange_weak_explicit(&tally->next, &offset,
+                                                   fits ? offset + size : chunk_end,
+                                                   memory_order_relaxed, memory_order_relaxed))
+            continue;
+        if (fits)
+            return (uint32_t)offset;
+        STORE_RELAXED(&tally->ends[chunk], offset);
+    }
 }
 
 TallyEntry *tally_entry(Tally *tally, const Bytes *parts, size_t part_count)
@@ -101,6 +151,7 @@ TallyEntry *tally_entry(Tally *tally, const Bytes *parts, size_t part_count)
     if (!offset)
         return NULL;
     TallyEntry *entry = entry_at(tally, offset);
+    entry->offset = offset;
     entry->key_size = (uint32_t)key_size;
     copy_key(entry, parts, part_count);
     do {
@@ -112,8 +163,8 @@ TallyEntry *tally_entry(Tally *tally, const Bytes *parts, size_t part_count)
 
 const TallyEntry *tally_next(const Tally *tally, const TallyEntry *entry)
 {
-    size_t offset = sizeof *tally;
-    if (entry)
-        offset = (size_t)((const char *)entry - (const char *)tally) + entry_size(entry->key_size);
-    return offset < LOAD_RELAXED(&tally->used) ? entry_at(tally, offset) : NULL;
+    size_t offset = entry ? entry->offset + entry_size(entry->key_size) : FIRST_OFFSET;
+    while (offset == LOAD_RELAXED(&tally->ends[chunk_of(offset)]))
+        offset = 2 * chunk_size(chunk_of(offset));
+    return offset < LOAD_RELAXED(&tally->next) ? entry_at(tally, offset) : NULL;
 }

@@ -1,5 +1,5 @@
-/* A table from strings of bytes to counters, in a fixed amount of address space. It only grows.
- * Any number of threads and signal handlers may use it at once: it takes no lock and calls nothing.
+/* A table from strings of bytes to counters. It only grows.
+ * Any number of threads and signal handlers may use it at once: it takes no lock and no malloc.
  * Two that add the same new key at the same moment may each get an entry. */
 #pragma once
 
@@ -16,12 +16,13 @@ typedef struct Bytes {
 typedef struct TallyEntry {
     _Atomic uint64_t count;
     _Atomic uint64_t amount;
-    uint32_t next; /* in its bucket */
+    uint32_t offset; /* its own */
+    uint32_t next;   /* in its bucket */
     uint32_t key_size;
     _Alignas(uint64_t) char key[];
 } TallyEntry;
 
-/* `capacity` is in bytes, under 4 GiB; only what is used takes memory. NULL if it cannot be had. */
+/* It may grow to `capacity` bytes, from 129 KiB to 2 GiB. NULL if there is no memory. */
 Tally *tally_new(size_t capacity);
 void tally_free(Tally *tally);
 
