@@ -117,6 +117,7 @@ static void take_belongings(Goroutine *heir, Goroutine *from)
     heir->labels = from->labels;
     from->locals = NULL;
     from->labels = NULL;
+    hooks.inherit_scopes(from);
 }
 
 void fork_hand_over(Machine *m)

@@ -11,6 +11,7 @@
 #include "sched/run/ending.h"
 #include "sched/run/fork.h"
 #include "sched/run/gate.h"
+#include "sched/run/stranger.h"
 #include "sched/run/world.h"
 #include "sched/state/driver.h"
 #include "sched/state/mailbox.h"
@@ -84,6 +85,7 @@ void start_threads(void)
     os_thread_probe_setup();
     while (spawner_start() != 0)
         wait_for_resources();
+    ending_note_threads();
     errno = saved_errno;
 }
 
@@ -97,7 +99,8 @@ static void set_up(void)
     while (resize_setup() != 0)
         wait_for_resources();
     driver->setup();
-    start_threads();
+    if (every_call_is_watched())
+        start_threads();
 }
 
 bool machine_watch_exit(Machine *m)
