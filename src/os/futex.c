@@ -1,5 +1,6 @@
 #include "os/futex.h"
 
+#include "os/deferred_signals.h"
 #include "os/syscall.h"
 #include "os/timespec.h"
 
@@ -16,11 +17,19 @@ enum {
     HASH_SLOTS_MAX = 1 << 16,
 };
 
-int futex_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline)
+int futex_wait_holding_locks(_Atomic uint32_t *word, uint32_t expected, int64_t deadline)
 {
     struct timespec time = timespec_from(deadline);
     return (int)os_syscall(SYS_futex, word, WAIT_BITSET_PRIVATE, expected,
                            deadline == NEVER ? NULL : &time, NULL, ANY_BITSET);
+}
+
+int futex_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline)
+{
+    os_rest_begin();
+    int result = futex_wait_holding_locks(word, expected, deadline);
+    os_rest_end();
+    return result;
 }
 
 void futex_wake(_Atomic uint32_t *word, int count)
