@@ -1,5 +1,5 @@
-/* A worker pool: four goroutines take jobs from a channel until it is closed. Each job says where
- * its result goes, so results keep their order and need no second channel. */
+/* A worker pool: a goroutine for each job, four at a time. Each job says where its result goes, so
+ * results keep their order and need no channel. */
 #include <goro.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,27 +9,25 @@ typedef struct Job {
     int steps; /* of the Collatz sequence, down to 1 */
 } Job;
 
-static void work(void *queue)
+static int work(void *arg)
 {
-    for (Job *job; goro_chan_recv(queue, &job) == 0;)
-        for (long n = job->start; n != 1; job->steps++)
-            n = n % 2 ? 3 * n + 1 : n / 2;
+    Job *job = arg;
+    for (long n = job->start; n != 1; job->steps++)
+        n = n % 2 ? 3 * n + 1 : n / 2;
+    return 0;
 }
 
 int main(void)
 {
     Job jobs[] = {{6, 0}, {7, 0}, {27, 0}, {97, 0}, {871, 0}, {837799, 0}};
-    goro_chan *queue = goro_chan_new(sizeof(Job *), 0);
-    goro_wg workers = {0};
-    for (int i = 0; i < 4; i++)
-        if (!queue || goro_wg_go(&workers, work, queue))
-            abort();
-
+    goro_scope pool;
+    goro_scope_begin(&pool, GORO_FOREVER);
+    goro_scope_limit(&pool, 4);
     for (Job *job = jobs; job < jobs + 6; job++)
-        goro_chan_send(queue, &job);
-    goro_chan_close(queue);
-    goro_wg_wait(&workers);
-    goro_chan_unref(queue);
+        if (goro_scope_go(&pool, work, job)) /* waits while four are at work */
+            abort();
+    goro_scope_end(&pool);
+
     for (Job *job = jobs; job < jobs + 6; job++)
         printf("%ld takes %d steps\n", job->start, job->steps);
 }

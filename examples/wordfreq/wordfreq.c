@@ -175,13 +175,13 @@ static void walk(const char *path, bool named)
     }
 }
 
-static void show_progress(void *finished)
+static void *show_progress(void *unused)
 {
-    goro_case until_finished = GORO_RECV(finished, NULL);
     do
         (void)fprintf(stderr, "\r%zu files", atomic_load(&files_read));
-    while (goro_select(&until_finished, 1, 100 * GORO_MS) == -EAGAIN);
+    while (goro_sleep(100 * GORO_MS) == 0);
     (void)fputs(erase_progress(), stderr);
+    return unused;
 }
 
 /* Runs on the plain main thread, where a wait on a channel simply blocks. */
@@ -192,10 +192,9 @@ static Table count_paths(char **paths)
     for (Table *table = tables; table < tables + FILES_AT_ONCE; table++)
         goro_chan_send(free_tables, &table);
 
-    goro_wg progress = {0};
-    goro_chan *finished = or_exit(goro_chan_new(0, 0));
+    goro_task *progress = NULL;
     if (on_terminal)
-        goro_wg_go(&progress, show_progress, finished);
+        goro_task_start(&progress, show_progress, NULL);
 
     for (; *paths; paths++)
         walk(*paths, true);
@@ -207,9 +206,8 @@ static Table count_paths(char **paths)
         goro_chan_recv(free_tables, &table);
         table_merge(&total, table);
     }
-    goro_chan_close(finished);
-    goro_wg_wait(&progress);
-    goro_chan_unref(finished);
+    goro_task_cancel(progress);
+    goro_task_join(progress);
     goro_chan_unref(free_tables);
     return total;
 }
