@@ -16,6 +16,7 @@
 #include <goro/message.h>
 #include <goro/net.h>
 #include <goro/poll.h>
+#include <goro/process.h>
 #include <goro/profile.h>
 #include <goro/reader.h>
 #include <goro/sched.h>
