@@ -20,6 +20,9 @@ typedef struct Hooks {
     /* From sysmon when nothing runs, is runnable or is timed: reports a deadlock if that is
      * certain. Returns how long until it wants to look again, or NEVER. */
     int64_t (*stalled)(void);
+    /* Now and then from a world stop that goroutines keep deferring, with how long it had waited at
+     * the last call and how long now: names them, and reports a deadlock if that is certain. */
+    void (*stop_delayed)(int64_t waited_before, int64_t waited);
     /* From sysmon, under GORO_DEBUG=scheddetail=1: lists every P, M and G. */
     void (*print_sched_detail)(void);
     /* As a goroutine with local storage ends, outside the runtime: runs the destructors. */

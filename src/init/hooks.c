@@ -50,6 +50,7 @@ const Hooks hooks = {
     .fatal_begins = crash_begin,
     .fatal = crash_report,
     .stalled = deadlock_check,
+    .stop_delayed = deadlock_check_stop,
     .print_sched_detail = sched_detail_print,
     .drop_locals = locals_drop,
     .inherit_scopes = scopes_inherit,
