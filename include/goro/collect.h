@@ -15,17 +15,24 @@ typedef void (*goro_thread_wrapper)(void (*run)(void *), void *arg);
 
 /* Has every thread run its goroutines inside wrap: each of goro's threads for all its life, and a
  * caller of goro_main for that call. A collector or a virtual machine registers the thread there.
- * wrap may block, but of goro's calls it may make only those of a freeze. Returns 0, -EINVAL for
- * NULL or an unknown flag, or -EBUSY if there is a wrapper or such a thread already. */
+ * wrap may block, but of goro's calls it may make only those allowed in a freeze. Returns 0,
+ * -EINVAL for NULL or an unknown flag, or -EBUSY if there is a wrapper or such a thread already. */
 GORO_API int goro_wrap_threads(goro_thread_wrapper wrap, unsigned flags);
 
 /* A world stop for a conservative collector to make from inside its allocator, under its own lock.
  * Unlike goro_stop_world it also stops goroutines inside goro_preempt_disable or
  * goro_safepoints_only, which may be waiting for that lock, and it neither needs a P nor lets the
  * caller be preempted. In between, the only goro calls allowed are goro_visit_roots,
- * goro_visit_locals and goro_run_markers. */
+ * goro_visit_locals, goro_run_markers and goro_call_suspended. */
 GORO_API void goro_freeze_world(void);
 GORO_API void goro_thaw_world(void);
+
+/* For a collector that suspends plain threads with a signal, and scans their own stacks: its
+ * handler waits inside fn(arg), and the collecting thread scans inside it too. If the caller is a
+ * plain thread in goro_call_with_stack or a generator, fn runs on the thread's own stack, and
+ * meanwhile goro_visit_roots shows the added ones. Returns 0, -EINVAL if fn is NULL, or without
+ * calling it -EAGAIN if the thread may be between two stacks: signal it again shortly. */
+GORO_API int goro_call_suspended(void (*fn)(void *), void *arg);
 
 /* While this is on, no signal preempts the calling goroutine or stops it for goro_stop_world. Both
  * happen only in its goro calls, so a precise collector needs to know where its pointers are only

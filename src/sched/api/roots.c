@@ -4,6 +4,7 @@
 #include "core/added_stack.h"
 #include "core/goroutine_pool.h"
 #include "sched/api/holder.h"
+#include "sched/api/suspension.h"
 #include "sched/run/gate.h"
 #include "sched/run/world.h"
 
@@ -113,12 +114,40 @@ static void list_holder(Holder *holder, void *visit)
     holder->lister(holder, visit);
 }
 
+enum {
+    PREFETCH_DISTANCE = 8, /* goroutines */
+    PREFETCH_LINES = 6     /* about what a parked goroutine uses of its stack */
+};
+
+/* Each stack is on a page of its own, so the visitor would wait for memory at every goroutine. */
+static void prefetch_next(GoroutineCursor *ahead)
+{
+    const Goroutine *g = goroutine_next(ahead);
+    if (!g)
+        return;
+    uintptr_t frame = (uintptr_t)LOAD_RELAXED(&g->context.frame);
+    __builtin_prefetch(&g->id);
+    __builtin_prefetch(&g->extras);
+    __builtin_prefetch(g->stack);
+    for (size_t line = 0; frame && line < PREFETCH_LINES; line++)
+        __builtin_prefetch((const void *)(frame + line * CACHE_LINE));
+}
+
 static void visit_all(const SwitchFrame *own_frame, Goroutine *self)
 {
     RootVisit visit = current_visit;
-    GoroutineCursor cursor = {0};
-    for (const Goroutine *g; (g = goroutine_next(&cursor));)
+    GoroutineCursor cursor = {0}, ahead = {0};
+    for (int i = 0; i < PREFETCH_DISTANCE; i++)
+        prefetch_next(&ahead);
+    for (const Goroutine *g; (g = goroutine_next(&cursor));) {
+        prefetch_next(&ahead);
         visit_goroutine(&visit, g, g == self ? at_frame(own_frame) : goroutine_stopped_at(g));
+    }
+    for (const Machine *m = machine_first(); m; m = m->all_next) {
+        uintptr_t sp = suspension_sp(m);
+        if (sp)
+            visit_stack(&visit, &m->g0, sp);
+    }
     holders_for_each(list_holder, &visit);
 }
 
