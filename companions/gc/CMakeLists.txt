@@ -1,0 +1,2 @@
+goro_companion(gc DESCRIPTION "The Boehm collector for goro"
+  MODULE bdw-gc HEADER gc/gc.h PACKAGE libgc-dev SOURCES gc.c suspend.c)
