@@ -1,4 +1,5 @@
-foreach(demo preempt gc)
-  add_executable(demo_${demo} ${demo}.c)
-  target_link_libraries(demo_${demo} PRIVATE goro::goro)
+add_executable(demo_preempt preempt.c)
+add_executable(demo_gc gc/heap.c gc/main.c)
+foreach(demo demo_preempt demo_gc)
+  target_link_libraries(${demo} PRIVATE goro::goro)
 endforeach()
