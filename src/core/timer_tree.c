@@ -47,21 +47,32 @@ static Timer *meld(Timer *a, Timer *b)
     return root;
 }
 
-void timer_tree_add(Timer **root, Timer *timer)
+/* Timers mostly come in order or in reverse. Either way they form a chain to the left, so that
+ * adding and removing each touches only its neighbour. */
+void timer_tree_add(TimerTree *tree, Timer *timer)
 {
+    Timer *previous = tree->newest;
+    tree->newest = timer;
     timer->left = timer->right = NULL;
     timer->rank = 1;
-    *root = meld(*root, timer);
-    (*root)->parent = NULL;
+    if (previous && !previous->left && fires_before(previous, timer)) {
+        previous->left = timer;
+        timer->parent = previous;
+        return;
+    }
+    tree->root = meld(tree->root, timer);
+    tree->root->parent = NULL;
 }
 
-void timer_tree_remove(Timer **root, Timer *timer)
+void timer_tree_remove(TimerTree *tree, Timer *timer)
 {
+    if (tree->newest == timer)
+        tree->newest = NULL;
     Timer *parent = timer->parent;
     Timer *rest = meld(timer->left, timer->right);
     if (rest)
         rest->parent = parent;
-    *(!parent ? root : parent->left == timer ? &parent->left : &parent->right) = rest;
+    *(!parent ? &tree->root : parent->left == timer ? &parent->left : &parent->right) = rest;
     while (parent && rebalance(parent))
         parent = parent->parent;
 }

@@ -5,5 +5,11 @@
 
 #include "core/timer.h"
 
-void timer_tree_add(Timer **root, Timer *timer);
-void timer_tree_remove(Timer **root, Timer *timer);
+/* Zeroed is empty. */
+typedef struct TimerTree {
+    Timer *root;
+    Timer *newest; /* the last to be added, or NULL if that has left */
+} TimerTree;
+
+void timer_tree_add(TimerTree *tree, Timer *timer);
+void timer_tree_remove(TimerTree *tree, Timer *timer);

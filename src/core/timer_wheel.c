@@ -1,7 +1,6 @@
 #include "core/timer_wheel.h"
 
 #include "base/time.h"
-#include "core/timer_tree.h"
 
 #include <string.h>
 
@@ -74,7 +73,7 @@ bool wheel_add_unless_crowded(TimerWheel *wheel, Timer *timer, size_t most)
         return add_to_slot(wheel, timer, most);
     if (timer->sleeper)
         __builtin_prefetch(timer->sleeper, 1);
-    timer_tree_add(&wheel->root, timer);
+    timer_tree_add(&wheel->tree, timer);
     return true;
 }
 
@@ -135,13 +134,13 @@ static WheelFront wheel_front(const TimerWheel *wheel)
 
 int64_t wheel_earliest(const TimerWheel *wheel)
 {
-    return time_min(wheel->root ? wheel->root->deadline : NEVER, wheel_front(wheel).earliest);
+    return time_min(wheel->tree.root ? wheel->tree.root->deadline : NEVER, wheel_front(wheel).earliest);
 }
 
 int64_t wheel_remove(TimerWheel *wheel, Timer *timer)
 {
     if (timer->rank != 0) {
-        timer_tree_remove(&wheel->root, timer);
+        timer_tree_remove(&wheel->tree, timer);
         return timer->deadline;
     }
     *timer->link = timer->next;
@@ -184,9 +183,9 @@ Timer *wheel_take_due(TimerWheel *wheel, int64_t now, unsigned *moves)
 {
     for (;;) {
         WheelFront front = wheel_front(wheel);
-        Timer *first = front.start > wheel->cursor ? wheel->root : NULL;
+        Timer *first = front.start > wheel->cursor ? wheel->tree.root : NULL;
         if (first && first->deadline <= now) {
-            timer_tree_remove(&wheel->root, first);
+            timer_tree_remove(&wheel->tree, first);
             return first;
         }
         if (first || front.start > time_max(tick_of(now), wheel->cursor)) {
@@ -205,7 +204,7 @@ Timer *wheel_take_any(TimerWheel *wheel)
 {
     if (wheel_is_empty(wheel))
         return NULL;
-    Timer *timer = wheel->root ? wheel->root : wheel->slots[wheel_front(wheel).index].first;
+    Timer *timer = wheel->tree.root ? wheel->tree.root : wheel->slots[wheel_front(wheel).index].first;
     wheel_remove(wheel, timer);
     return timer;
 }

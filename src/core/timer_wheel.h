@@ -12,7 +12,7 @@
  * starts after the cursor, when it is the first of all timers. */
 #pragma once
 
-#include "core/timer.h"
+#include "core/timer_tree.h"
 
 enum {
     WHEEL_LEVELS = 6,
@@ -29,7 +29,7 @@ typedef struct WheelSlot {
 } WheelSlot;
 
 typedef struct TimerWheel {
-    Timer *root;    /* the tree: the timers of ticks up to `cursor` */
+    TimerTree tree; /* the timers of ticks up to `cursor` */
     int64_t cursor; /* a tick; no occupied slot starts before it */
     unsigned occupied_levels;
     uint64_t occupied[WHEEL_LEVELS][WHEEL_SLOTS / 64];
@@ -60,5 +60,5 @@ Timer *wheel_take_any(TimerWheel *wheel);
 
 static inline bool wheel_is_empty(const TimerWheel *wheel)
 {
-    return !wheel->root && !wheel->occupied_levels;
+    return !wheel->tree.root && !wheel->occupied_levels;
 }
