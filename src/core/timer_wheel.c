@@ -134,7 +134,8 @@ static WheelFront wheel_front(const TimerWheel *wheel)
 
 int64_t wheel_earliest(const TimerWheel *wheel)
 {
-    return time_min(wheel->tree.root ? wheel->tree.root->deadline : NEVER, wheel_front(wheel).earliest);
+    return time_min(wheel->tree.root ? wheel->tree.root->deadline : NEVER,
+                    wheel_front(wheel).earliest);
 }
 
 int64_t wheel_remove(TimerWheel *wheel, Timer *timer)
@@ -204,7 +205,8 @@ Timer *wheel_take_any(TimerWheel *wheel)
 {
     if (wheel_is_empty(wheel))
         return NULL;
-    Timer *timer = wheel->tree.root ? wheel->tree.root : wheel->slots[wheel_front(wheel).index].first;
+    Timer *timer =
+        wheel->tree.root ? wheel->tree.root : wheel->slots[wheel_front(wheel).index].first;
     wheel_remove(wheel, timer);
     return timer;
 }

@@ -195,15 +195,31 @@ static NOINLINE void unlock_slowly(Mutex *mutex)
     runtime_leave(self);
 }
 
-/* The calls of runtime_poll lie outside the critical section, so that a preemption there holds
- * nobody up. */
+/* Unlike goroutine_current, it does not start the runtime. */
+static uint64_t caller_id(void)
+{
+    const Machine *m = machine_current();
+    return m ? LOAD_RELAXED(&m->current)->id : 0;
+}
 
-void goro_mutex_lock(goro_mutex *mutex)
+/* The points of preemption lie outside the critical section, so that one there holds nobody up. */
+
+static NOINLINE void lock_in_general(Mutex *mutex)
 {
     runtime_poll();
-    if (UNLIKELY(!mutex_try_acquire(goroutine_current(), (Mutex *)mutex)))
-        lock_slowly((Mutex *)mutex);
+    if (!mutex_try_acquire(caller_id(), mutex))
+        lock_slowly(mutex);
     edge_acquire(mutex);
+}
+
+/* Every other case is a tail call, so this needs no frame. */
+void goro_mutex_lock(goro_mutex *mutex)
+{
+    const Machine *m = machine_current();
+    if (UNLIKELY(!m || LOAD_RELAXED(&m->attention) || is_sanitized()))
+        lock_in_general((Mutex *)mutex);
+    else if (UNLIKELY(!mutex_try_acquire(LOAD_RELAXED(&m->current)->id, (Mutex *)mutex)))
+        lock_slowly((Mutex *)mutex);
 }
 
 int goro_mutex_lock_cancellable(goro_mutex *mutex)
@@ -221,7 +237,7 @@ int goro_mutex_lock_cancellable(goro_mutex *mutex)
 bool goro_mutex_trylock(goro_mutex *mutex)
 {
     runtime_poll();
-    bool locked = mutex_try_acquire(goroutine_current(), (Mutex *)mutex);
+    bool locked = mutex_try_acquire(caller_id(), (Mutex *)mutex);
     if (locked)
         edge_acquire(mutex);
     return locked;

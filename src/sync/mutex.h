@@ -31,12 +31,12 @@ typedef struct __attribute__((may_alias)) Mutex {
 } Mutex;
 _Static_assert(sizeof(Mutex) <= sizeof(goro_mutex), "the public size is frozen");
 
-ALWAYS_INLINE bool mutex_try_acquire(const Goroutine *self, Mutex *mutex)
+ALWAYS_INLINE bool mutex_try_acquire(uint64_t holder, Mutex *mutex)
 {
     /* Acquire: pairs with the releases in mutex_try_release and mutex_release_to_waiter. */
     if (atomic_fetch_or_explicit(&mutex->state, MUTEX_LOCKED, memory_order_acquire) & MUTEX_LOCKED)
         return false;
-    STORE_RELAXED(&mutex->holder, self->id);
+    STORE_RELAXED(&mutex->holder, holder);
     return true;
 }
 
@@ -75,7 +75,8 @@ Goroutine *mutex_release_to_waiter(Mutex *mutex);
 /* Returns 0, or with WAIT_CANCELLABLE the scope's reason. */
 ALWAYS_INLINE int mutex_acquire(Goroutine *self, Mutex *mutex, WaitReason reason, unsigned flags)
 {
-    return mutex_try_acquire(self, mutex) ? 0 : mutex_acquire_contended(self, mutex, reason, flags);
+    return mutex_try_acquire(self->id, mutex) ? 0
+                                              : mutex_acquire_contended(self, mutex, reason, flags);
 }
 
 /* Returns a goroutine that the caller must wake, or NULL. */

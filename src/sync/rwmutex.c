@@ -122,7 +122,8 @@ static void gather(RwMutex *rw)
  * and that only shares a line. */
 ALWAYS_INLINE ReaderSlot *own_slot(const RwMutex *rw, uint64_t number)
 {
-    const Proc *p = machine_proc(machine_current());
+    const Machine *m = machine_current();
+    const Proc *p = m ? machine_proc(m) : NULL;
     return p && (uint32_t)p->id < LOAD_RELAXED(&rw->rows) ? reader_slot(number, (unsigned)p->id)
                                                           : NULL;
 }
@@ -227,7 +228,7 @@ ALWAYS_INLINE bool try_stop_reading(RwMutex *rw)
     uint64_t state = state_of(rw);
     if (state & SPREAD) {
         uint64_t number = LOAD_RELAXED(&rw->number);
-        ReaderSlot *slot = machine_current() ? own_slot(rw, number) : NULL;
+        ReaderSlot *slot = own_slot(rw, number);
         if (LIKELY(slot && reader_slot_take(slot, number)))
             return true;
     }
@@ -349,7 +350,7 @@ bool goro_rwmutex_trylock(goro_rwmutex *rwmutex)
         gather(rw);
         guard_release(rw);
     }
-    bool locked = !(state_of(rw) & ~RUN) && mutex_try_acquire(self, &rw->turn);
+    bool locked = !(state_of(rw) & ~RUN) && mutex_try_acquire(self->id, &rw->turn);
     if (locked && !try_write(rw)) {
         locked = false;
         Goroutine *next_writer = mutex_release(&rw->turn);
