@@ -12,25 +12,22 @@
 
 #include <goro/io.h>
 
+#include <string.h>
+
 typedef void ReadyFunction(int result, void *arg);
+typedef void AnyFunction(void);
 
 typedef struct Standby {
     Watch watch;
-    Timer timer;
+    Timer timer; /* its deadline may be NEVER */
 } Standby;
 
-/* In the goroutine's inline argument. */
-typedef struct StandbyCall {
-    Standby *standby;
-    ReadyFunction *function;
-    int64_t deadline;
-    bool expired; /* under the descriptor's lock */
-} StandbyCall;
-_Static_assert(sizeof(StandbyCall) <= INLINE_ARGUMENT_SIZE, "it fits in the goroutine's record");
-
-static StandbyCall *call_of(Goroutine *g)
+/* A prepared goroutine's `entry` is the program's function, and its `owner` leads here. */
+static Standby *standby_of(const Goroutine *g)
 {
-    return (StandbyCall *)(void *)g->inline_argument;
+    Standby *standby;
+    memcpy(&standby, &g->owner, sizeof(Standby *));
+    return standby;
 }
 
 /* Inside the runtime. Returns revents, -EAGAIN at the deadline, or another negative errno. */
@@ -68,7 +65,6 @@ static int64_t expire(Timer *timer, int64_t now, GoroutineList *woken)
     (void)now;
     Watch *watch = &CONTAINER_OF(timer, Standby, timer)->watch;
     descriptor_lock(watch->descriptor);
-    call_of(watch->goroutine)->expired = true;
     if (watch->next) {
         interest_remove(watch->descriptor, watch);
         if (wait_claim(watch->goroutine))
@@ -81,31 +77,25 @@ static int64_t expire(Timer *timer, int64_t now, GoroutineList *woken)
 static void run_when_ready(Goroutine *self);
 
 /* Hands the standby to a new goroutine, which starts at once unless `may_wait`. */
-static int stand_by(StandbyCall call, void *arg, uintptr_t creator_pc, bool may_wait)
+static int stand_by(Standby *standby, SpawnRequest request, bool may_wait)
 {
     static const GoroutineKind kind = {.body = run_when_ready};
-    SpawnRequest request = {
-        .entry.plain = (void (*)(void *))(void (*)(void))call.function, /* for dumps to name */
-        .arg = arg,
-        .kind = &kind,
-        .creator_pc = creator_pc,
-    };
-    Goroutine *g;
-    int error = goroutine_prepare(&request, &g);
+    request.kind = &kind;
+    memcpy(&request.owner, &standby, sizeof(Standby *));
+    Watch *watch = &standby->watch;
+    int error = goroutine_prepare(&request, &watch->goroutine);
     if (error)
         return error;
     Goroutine *self = runtime_enter();
-    Watch *watch = &call.standby->watch;
-    *call_of(g) = call;
-    watch->goroutine = g;
+    Goroutine *g = watch->goroutine;
     /* The timer comes first: once the watch is queued, the goroutine may run and free it. */
-    call.standby->timer = (Timer){.deadline = call.deadline, .fire = expire};
-    if (may_wait && call.deadline != NEVER)
-        timer_start(self, &call.standby->timer);
+    int64_t deadline = standby->timer.deadline;
+    if (may_wait && deadline != NEVER && clock_now() < deadline)
+        timer_start(self, &standby->timer);
 
     Descriptor *descriptor = watch->descriptor;
     descriptor_lock(descriptor);
-    bool waits = may_wait && !call_of(g)->expired && watch_enqueue(watch);
+    bool waits = may_wait && (deadline == NEVER || clock_now() < deadline) && watch_enqueue(watch);
     if (waits)
         STORE_RELAXED(&g->claim, CLAIM_SOLE);
     descriptor_unlock(descriptor);
@@ -122,25 +112,27 @@ static int stand_by(StandbyCall call, void *arg, uintptr_t creator_pc, bool may_
 
 static void run_when_ready(Goroutine *self)
 {
-    Standby *standby = call_of(self)->standby;
+    Standby *standby = standby_of(self);
     (void)runtime_enter();
     (void)timer_remove(&standby->timer);
-    StandbyCall call = *call_of(self);
+    int64_t deadline = standby->timer.deadline;
     watch_stop(&standby->watch);
     int result = watch_probe(&standby->watch);
     runtime_leave(self);
 
     /* Somebody else took the data: another goroutine waits on, so that this stack goes back. */
-    if (result == 0 && !call.expired && clock_now() < call.deadline) {
-        if (stand_by(call, self->arg, self->creator_pc, true) == 0)
+    if (result == 0 && clock_now() < deadline) {
+        SpawnRequest again = {
+            .entry = self->entry, .arg = self->arg, .creator_pc = self->creator_pc};
+        if (stand_by(standby, again, true) == 0)
             return;
-        result = wait_until_ready(runtime_enter(), &standby->watch, call.deadline);
+        result = wait_until_ready(runtime_enter(), &standby->watch, deadline);
         runtime_leave(self);
     }
     if (is_sanitized() && result > 0)
         sanitizer_received(standby->watch.fd);
     heap_free(standby);
-    call.function(result ? result : -EAGAIN, self->arg);
+    ((ReadyFunction *)(AnyFunction *)self->entry.plain)(result ? result : -EAGAIN, self->arg);
 }
 
 int goro_go_when_ready(int fd, int events, int64_t timeout, void (*fn)(int result, void *arg),
@@ -154,10 +146,12 @@ int goro_go_when_ready(int fd, int events, int64_t timeout, void (*fn)(int resul
     watch_init(&standby->watch, fd, events);
     Goroutine *self = runtime_enter();
     int result = watch_probe(&standby->watch);
-    StandbyCall call = {.standby = standby, .function = fn, .deadline = clock_deadline(timeout)};
+    standby->timer = (Timer){.deadline = clock_deadline(timeout), .fire = expire};
     runtime_leave(self);
+    SpawnRequest request = {
+        .entry.plain = (void (*)(void *))(AnyFunction *)fn, .arg = arg, .creator_pc = CALLER_PC()};
     if (result >= 0)
-        result = stand_by(call, arg, CALLER_PC(), result == 0 && timeout > 0);
+        result = stand_by(standby, request, result == 0);
     if (result < 0)
         heap_free(standby);
     return result;
