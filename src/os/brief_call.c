@@ -1,5 +1,7 @@
 #include "os/brief_call.h"
 
+#include "arch/system_call.h"
+#include "os/shared_signal.h"
 #include "os/signal.h"
 #include "os/syscall.h"
 #include "os/thread.h"
@@ -14,6 +16,7 @@ static _Thread_local SIGNAL_SAFE_TLS volatile sig_atomic_t in_brief_call;
 
 BriefCall os_brief_call_begin(int64_t patience)
 {
+    shared_signal_reclaim(SIGURG);
     TimerEvent event = {.value = (uintptr_t)&sigurg,
                         .signal = SIGURG,
                         .notify = SIGEV_THREAD_ID,
@@ -41,31 +44,14 @@ void os_brief_call_end(BriefCall call)
         os_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &sigurg, NULL, sizeof sigurg);
 }
 
-/* To restart a call, the kernel winds the PC back to its instruction. Failing a call that is only
- * about to begin is just as right. */
-static void fail_call_at_pc(ucontext_t *context)
-{
-#if defined(__x86_64__)
-    greg_t *registers = context->uc_mcontext.gregs;
-    const uint8_t *instruction = (const uint8_t *)registers[REG_RIP];
-    if (instruction[0] == 0x0f && instruction[1] == 0x05) { /* syscall */
-        registers[REG_RIP] += 2;
-        registers[REG_RAX] = -EINTR;
-    }
-#else
-    mcontext_t *registers = &context->uc_mcontext;
-    if (*(const uint32_t *)registers->pc == 0xd4000001) { /* svc #0 */
-        registers->pc += 4;
-        registers->regs[0] = (uint64_t)-EINTR;
-    }
-#endif
-}
-
 bool os_brief_call_signal(const siginfo_t *info, ucontext_t *context)
 {
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &sigurg)
         return false;
-    if (in_brief_call)
-        fail_call_at_pc(context);
+    /* Failing a call that is only about to begin is as right as failing its restart. */
+    if (in_brief_call && context_is_before_call(context)) {
+        context_skip_call(context);
+        context_set_call_result(context, -EINTR);
+    }
     return true;
 }

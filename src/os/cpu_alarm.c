@@ -2,6 +2,7 @@
 
 #include "os/private_table.h"
 #include "os/sandbox.h"
+#include "os/shared_signal.h"
 #include "os/syscall.h"
 #include "os/timer_event.h"
 #include "os/timespec.h"
@@ -27,6 +28,7 @@ int cpu_timer_arm(int timer)
     os_syscall(SYS_timer_gettime, timer, &left);
     if (left.it_value.tv_nsec)
         return 0;
+    shared_signal_reclaim(SIGURG);
     /* Relative, so that it is never already due: this call would then send the signal itself,
      * whatever the thread was doing. */
     struct itimerspec soon = {.it_value.tv_nsec = 1};

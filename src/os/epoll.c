@@ -1,6 +1,7 @@
 #include "os/epoll.h"
 
 #include "base/time.h"
+#include "os/deferred_signals.h"
 #include "os/sanitizer/sanitizer_api.h"
 #include "os/syscall.h"
 
@@ -44,27 +45,18 @@ static long wait_timed(int epoll, struct epoll_event *events, int capacity, int6
 int os_epoll_wait(int epoll, struct epoll_event *events, int capacity, int64_t timeout)
 {
     long count;
-    if (timeout <= 0 || timeout == NEVER)
-        count =
-            os_syscall(SYS_epoll_pwait, epoll, events, capacity, timeout == NEVER ? -1 : 0, 0, 0);
-    else
-        count = wait_timed(epoll, events, capacity, timeout);
+    if (timeout <= 0) {
+        count = os_syscall(SYS_epoll_pwait, epoll, events, capacity, 0, 0, 0);
+    } else {
+        os_rest_begin();
+        count = timeout == NEVER ? os_syscall(SYS_epoll_pwait, epoll, events, capacity, -1, 0, 0)
+                                 : wait_timed(epoll, events, capacity, timeout);
+        os_rest_end();
+    }
     return count == -EINTR ? 0 : (int)count;
 }
 
 int os_event_create(void)
 {
     return (int)os_syscall(SYS_eventfd2, 1, EFD_CLOEXEC | EFD_NONBLOCK);
-}
-
-void os_event_raise(int event)
-{
-    uint64_t one = 1;
-    (void)os_syscall(SYS_write, event, &one, sizeof one);
-}
-
-void os_event_clear(int event)
-{
-    uint64_t count;
-    (void)os_syscall(SYS_read, event, &count, sizeof count);
 }

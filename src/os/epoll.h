@@ -1,4 +1,4 @@
-/* epoll, and the event counters that interrupt it. */
+/* epoll, and the eventfd that interrupts it. */
 #pragma once
 
 #include "base/compiler.h"
@@ -11,7 +11,5 @@ int os_epoll_control(int epoll, int operation, int fd, uint32_t events, uint64_t
 /* Waits up to `timeout` nanoseconds, which may be 0 or NEVER. It may return early, with 0. */
 int os_epoll_wait(int epoll, struct epoll_event *events, int capacity, int64_t timeout);
 
-/* A non-blocking eventfd. Raising one is safe in a signal handler. */
+/* An eventfd that is readable from the start. */
 int os_event_create(void);
-void os_event_raise(int event);
-void os_event_clear(int event);
