@@ -26,6 +26,17 @@ GORO_API ssize_t goro_read(int fd, void *buf, size_t n);
  * raises SIGPIPE. Nor does a broken pipe, unless it is standard output or standard error. */
 GORO_API ssize_t goro_write(int fd, const void *buf, size_t n);
 
+/* Read or write n bytes of a file at an offset, and leave its position alone. They return n; a
+ * shorter count at the end of the file, or after a failure that the next call gives; or a negative
+ * errno value, such as -ESPIPE for a pipe or -EINVAL for a negative offset. Any number may be under
+ * way on one descriptor, and they do not take a thread each. Once the kernel has a call, it runs to
+ * its end whatever happens to the scope. */
+GORO_API ssize_t goro_pread(int fd, void *buf, size_t n, int64_t offset);
+GORO_API ssize_t goro_pwrite(int fd, const void *buf, size_t n, int64_t offset);
+
+/* As fsync, and waits as goro_pwrite does. Returns 0 or a negative errno value. */
+GORO_API int goro_fsync(int fd);
+
 /* Waits as poll does, for events such as POLLIN and POLLOUT, and returns revents. It is
  * level-triggered, and several goroutines may wait on one descriptor. Returns -EBADF if fd is not
  * open or goro_close closes it, and -EINVAL for bits that poll does not know. */

@@ -29,7 +29,7 @@ static bool is_current(const Watch *watch)
     return watch->descriptor->generation == watch->generation;
 }
 
-static int pin(Access *access)
+static int reserve(Access *access)
 {
     Watch *watch = &access->watch;
     if (UNLIKELY(!is_current(watch)))
@@ -39,15 +39,15 @@ static int pin(Access *access)
     access->kind = (DescriptorKind)watch->descriptor->kind;
     access->hint = (FileHint)watch->descriptor->hint;
     watch->edges = watch->descriptor->edges;
-    watch->descriptor->pins++;
-    access->pinned = true;
+    watch->descriptor->reservations++;
+    access->reserved = true;
     return 0;
 }
 
-static void unpin(Access *access)
+static void unreserve(Access *access)
 {
-    access->watch.descriptor->pins -= access->pinned;
-    access->pinned = false;
+    access->watch.descriptor->reservations -= access->reserved;
+    access->reserved = false;
 }
 
 static void begin_wait(const Access *access, unsigned flags)
@@ -164,7 +164,7 @@ static int start(Access *access)
         interest_verify(descriptor, watch->fd);
         result = -descriptor->write_error;
     }
-    return result < 0 ? result : pin(access);
+    return result < 0 ? result : reserve(access);
 }
 
 static void record_findings(const Access *access)
@@ -205,7 +205,7 @@ void access_end(Access *access)
     if (LIKELY(watch->holds_turn)) {
         Goroutine *next = NULL;
         descriptor_lock(watch->descriptor);
-        unpin(access);
+        unreserve(access);
         if (LIKELY(is_current(watch))) {
             record_findings(access);
             next = pass_turn(watch->descriptor, access->direction);
@@ -237,10 +237,10 @@ int access_wait(Access *access)
     descriptor_lock(watch->descriptor);
     bool has_news = watch->edges != watch->descriptor->edges ||
                     (UNLIKELY(watch->descriptor->irregular) && notice_shutdown(access));
-    unpin(access);
+    unreserve(access);
     int result = has_news ? 0 : await_event(access, timeout_at(access));
     if (LIKELY(result == 0))
-        result = pin(access);
+        result = reserve(access);
     descriptor_unlock(watch->descriptor);
     return result;
 }
@@ -250,12 +250,12 @@ int access_pause(Access *access, int64_t duration)
     Watch *watch = &access->watch;
     uint16_t events = watch->events;
     descriptor_lock(watch->descriptor);
-    unpin(access);
+    unreserve(access);
     watch->events = 0; /* it still hears of a close */
     int result = await_event(access, clock_deadline(duration));
     watch->events = events;
     if (result == 0)
-        result = pin(access);
+        result = reserve(access);
     descriptor_unlock(watch->descriptor);
     return result;
 }
@@ -264,14 +264,14 @@ int access_continue(Access *access)
 {
     Descriptor *descriptor = access->watch.descriptor;
     descriptor_lock(descriptor);
-    unpin(access);
+    unreserve(access);
     descriptor_unlock(descriptor);
     runtime_leave(access->watch.goroutine);
     int result = cancel_check(runtime_enter());
     if (result < 0)
         return result;
     descriptor_lock(descriptor);
-    result = pin(access);
+    result = reserve(access);
     descriptor_unlock(descriptor);
     return result;
 }
@@ -302,7 +302,7 @@ int access_step_out_lightly(Access *access)
 {
     Descriptor *descriptor = access->watch.descriptor;
     descriptor_lock(descriptor);
-    unpin(access);
+    unreserve(access);
     bool current = is_current(&access->watch);
     descriptor->holds += current;
     descriptor_unlock(descriptor);

@@ -1,8 +1,8 @@
 /* One call's use of a descriptor, in one direction.
  *
  * Calls take turns, oldest first, and keep the turn while they wait; so writes do not interleave,
- * and an event wakes one reader, not all. A system call is made only while the descriptor is pinned
- * or held, which goro_close waits for; so none reaches the next file with that number.
+ * and an event wakes one reader, not all. A system call is made only while the descriptor is
+ * reserved or held, which goro_close waits for; so none reaches the next file with that number.
  *
  *     Access access;
  *     ssize_t result = access_begin(&access, fd, READING);
@@ -10,7 +10,7 @@
  *         result = access_wait(&access);
  *     access_end(&access);
  *
- * Each function that returns an int gives 0 with the descriptor pinned, or a negative errno. */
+ * Each function that returns an int gives 0 with the descriptor reserved, or a negative errno. */
 #pragma once
 
 #include "base/time.h"
@@ -33,11 +33,11 @@ typedef struct Access {
     Watch watch; /* its `descriptor` is NULL if the call was refused at once */
     Direction direction;
     DescriptorKind
-        kind; /* with `hint`, as of the last pin; the program may have replaced the file */
+        kind; /* with `hint`, as of the last reservation; the program may have replaced the file */
     FileHint hint;
     int64_t timeout_at; /* from SO_RCVTIMEO or SO_SNDTIMEO, or NEVER */
     bool has_waited;
-    bool pinned;
+    bool reserved;
     bool shut_down; /* for reading, as seen before the last system call */
     Outing outing;
     uint8_t doublings; /* of the patience, since the last wait */
@@ -71,7 +71,7 @@ void access_set_hint(Access *access, FileHint hint);
 
 /* Around one system call that may block: these leave the runtime with the descriptor held. They
  * return 0 or -EBADF, and only after 0 does access_step_in follow. That leaves the descriptor
- * unpinned. */
+ * unreserved. */
 
 /* For a call that is likely to wait for a disk. */
 int access_step_out(Access *access);
@@ -80,7 +80,7 @@ int access_step_out(Access *access);
 int access_step_out_lightly(Access *access);
 
 /* For one that blocks if somebody else got in first: it then fails with -EINTR after about a
- * millisecond, or returns a short count. It costs five system calls. */
+ * millisecond, or returns a short count. It costs six system calls. */
 int access_step_out_briefly(Access *access);
 
 void access_step_in(Access *access);

@@ -5,10 +5,11 @@
  * worked last time. The number may mean another file by now, so any answer that would depend on the
  * file's type goes on to the careful way.
  *
- * The careful way asks for the type. Storage gets a blocking call. Anything else is asked whether
+ * The careful way asks for the type. Storage goes to io/storage.c. Anything else is asked whether
  * it is ready, and then gets a brief call, since somebody else may get in between. */
 #include "io/file.h"
 
+#include "io/storage.h"
 #include "os/fd.h"
 #include "os/sigpipe.h"
 
@@ -43,12 +44,17 @@ typedef struct Attempt {
     size_t size;
 } Attempt;
 
+static FileCall call_for(const Attempt *attempt)
+{
+    const Access *access = attempt->access;
+    return (FileCall){access->direction == READING ? FILE_READ : FILE_WRITE, access->watch.fd,
+                      attempt->parts, attempt->count, AT_POSITION};
+}
+
 static ssize_t call(const Attempt *attempt, int flags)
 {
-    int fd = attempt->access->watch.fd;
-    return attempt->access->direction == READING
-               ? os_fd_read(fd, attempt->parts, attempt->count, flags)
-               : os_fd_write(fd, attempt->parts, attempt->count, flags);
+    FileCall made = call_for(attempt);
+    return os_file_call(&made, flags);
 }
 
 /* As in Go, a broken pipe ends the program only if it is its standard output or error. */
@@ -58,7 +64,7 @@ static bool must_hide_sigpipe(const Access *access)
            access->watch.fd != STDERR_FILENO;
 }
 
-static ssize_t call_without_waiting(const Attempt *attempt)
+static ssize_t write_without_waiting(const Attempt *attempt)
 {
     if (!must_hide_sigpipe(attempt->access))
         return call(attempt, TRANSFER_NOWAIT);
@@ -79,35 +85,40 @@ static ssize_t try_nowait(const Attempt *attempt)
     ssize_t result = access_step_out_lightly(attempt->access);
     if (result < 0)
         return result;
-    result = call_without_waiting(attempt);
+    bool is_direct = false;
+    FileCall made = call_for(attempt);
+    result = made.operation == FILE_READ ? storage_read_cached(&made, &is_direct)
+                                         : write_without_waiting(attempt);
     access_step_in(attempt->access);
+    if (UNLIKELY(is_direct))
+        access_set_hint(attempt->access, HINT_OTHER);
     return result;
 }
 
-/* With `check` not NULL, the call also finds out whether the kernel heeds flags. */
-static ssize_t call_and_check(const Attempt *attempt, _Atomic FlagCheck *check)
+/* Finds out whether the kernel heeds flags. If it does not, this is the call itself; otherwise it
+ * gives -EOPNOTSUPP. */
+static ssize_t call_unknown_flag(const Attempt *attempt, _Atomic FlagCheck *check)
 {
-    if (!check || LOAD_RELAXED(check) != FLAGS_UNTRIED || attempt->size == 0)
-        return call(attempt, 0);
     ssize_t result = call(attempt, TRANSFER_UNKNOWN);
-    if (result == -EOPNOTSUPP) {
+    if (result == -EOPNOTSUPP)
         STORE_RELAXED(check, FLAGS_HEEDED);
-        return call(attempt, 0);
-    }
-    if (result == -EPERM) /* a sandbox that lacks the call */
-        result = call(attempt, 0);
-    if (result > 0)
+    else if (result > 0 || result == -EPERM)
         STORE_RELAXED(check, FLAGS_IGNORED);
-    return result;
+    return result == -EPERM ? -EOPNOTSUPP : result; /* from a sandbox that lacks the call */
 }
 
 static ssize_t use_storage(const Attempt *attempt)
 {
-    ssize_t result = access_step_out(attempt->access);
+    Access *access = attempt->access;
+    bool checks = access->direction == READING && LOAD_RELAXED(&storage_flags) == FLAGS_UNTRIED;
+    ssize_t result = access_step_out_lightly(access);
     if (result < 0)
         return result;
-    result = call_and_check(attempt, attempt->access->direction == READING ? &storage_flags : NULL);
-    access_step_in(attempt->access);
+    result = checks ? call_unknown_flag(attempt, &storage_flags) : -EOPNOTSUPP;
+    FileCall made = call_for(attempt);
+    if (result == -EOPNOTSUPP)
+        result = storage_call(&made);
+    access_step_in(access);
     return result;
 }
 
@@ -136,7 +147,11 @@ static ssize_t use_when_ready(Attempt attempt, FileType type)
     SigpipeGuard guard = guarded ? os_sigpipe_hold() : (SigpipeGuard){0};
     BriefCall brief = blocks || !ready ? os_brief_call_begin(ACCESS_PATIENCE << access->doublings)
                                        : (BriefCall){.timer = -1};
-    result = call_and_check(&attempt, type == FILE_PIPE ? &pipe_flags[access->direction] : NULL);
+    _Atomic FlagCheck *check = &pipe_flags[access->direction];
+    bool checks = type == FILE_PIPE && LOAD_RELAXED(check) == FLAGS_UNTRIED;
+    result = checks ? call_unknown_flag(&attempt, check) : -EOPNOTSUPP;
+    if (result == -EOPNOTSUPP)
+        result = call(&attempt, 0);
     os_brief_call_end(brief);
     if (guarded)
         os_sigpipe_release(guard, result < (ssize_t)attempt.size);
@@ -156,6 +171,16 @@ static bool is_heeded(_Atomic FlagCheck *check)
     return LOAD_RELAXED(check) == FLAGS_HEEDED;
 }
 
+static FileHint hint_for_storage(const Access *access, bool refused)
+{
+    bool reads = access->direction == READING;
+    if (access->hint == HINT_PLAIN_STORAGE || (reads && refused))
+        return HINT_PLAIN_STORAGE;
+    if (!reads)
+        return access->hint == HINT_STORAGE ? HINT_STORAGE : HINT_OTHER;
+    return (os_fd_flags(access->watch.fd) & O_DIRECT) ? HINT_OTHER : HINT_STORAGE;
+}
+
 /* `refused` says that the file has just turned RWF_NOWAIT down. */
 static ssize_t use_carefully(const Attempt *attempt, bool refused)
 {
@@ -168,8 +193,7 @@ static ssize_t use_carefully(const Attempt *attempt, bool refused)
         return -EINTR;
     }
     if (type == FILE_STORAGE) {
-        bool quick = !refused && is_heeded(&storage_flags);
-        access_set_hint(access, quick ? HINT_STORAGE : HINT_OTHER);
+        access_set_hint(access, hint_for_storage(access, refused));
         return use_storage(attempt);
     }
     if (type == FILE_PIPE && !refused && attempt->size &&
@@ -211,7 +235,8 @@ ssize_t file_transfer(Access *access, const struct iovec *parts, int count)
     int fd = access->watch.fd;
     bool reads = access->direction == READING;
     bool as_pipe = access->hint == HINT_PIPE && is_heeded(&pipe_flags[access->direction]);
-    if (attempt.size == 0 || !(as_pipe || (reads && access->hint == HINT_STORAGE)))
+    bool as_storage = reads && access->hint == HINT_STORAGE && is_heeded(&storage_flags);
+    if (attempt.size == 0 || !(as_pipe || as_storage))
         return use_carefully(&attempt, false);
 
     ssize_t result = try_nowait(&attempt);

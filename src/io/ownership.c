@@ -8,6 +8,7 @@
 #include "os/fd.h"
 #include "os/socket.h"
 #include "poll/interest.h"
+#include "poll/poller.h"
 #include "sched/api/park.h"
 
 #include <goro/io.h>
@@ -136,7 +137,7 @@ static void dismiss_users(Goroutine *self, Descriptor *descriptor)
 {
     GoroutineList woken = {0};
     descriptor_retire(descriptor, &woken);
-    for (unsigned round = 0; descriptor->pins;) {
+    for (unsigned round = 0; descriptor->reservations;) {
         descriptor_unlock(descriptor);
         back_off(&round);
         descriptor_lock(descriptor);

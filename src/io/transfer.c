@@ -5,6 +5,7 @@
 #include "core/cancel.h"
 #include "core/sanitizer/sanitizer.h"
 #include "io/address.h"
+#include "io/attempt.h"
 #include "io/file.h"
 #include "os/fd.h"
 #include "os/socket.h"
@@ -14,9 +15,6 @@
 #include <goro/net.h>
 
 #include <limits.h>
-
-/* The kernel tells only a connected sender when a Unix datagram socket has room again. */
-#define FULL_RECEIVER_PAUSE MILLISECOND
 
 static size_t chunk_of(const Access *access, size_t size)
 {
@@ -83,9 +81,9 @@ ssize_t goro_read(int fd, void *buf, size_t n)
     ssize_t result = access_begin(&access, fd, READING);
     while (result == 0) {
         result = transfer_read(&access, &(struct iovec){buf, chunk_of(&access, n)}, 1);
-        if (result != -EAGAIN && result != -EINTR)
+        if (!attempt_can_be_repeated(result))
             break;
-        result = result == -EAGAIN ? access_wait(&access) : access_continue(&access);
+        result = attempt_await_next(&access, result);
     }
     access_end(&access);
     if (UNLIKELY(result == -ESHUTDOWN) && access.shut_down)
@@ -109,16 +107,7 @@ ssize_t goro_write(int fd, const void *buf, size_t n)
         ssize_t count = transfer_write(&access, &rest, 1);
         if (count >= 0 && (done += (size_t)count) == n)
             break;
-        if (count > 0 || count == -EINTR) {
-            result = access_continue(&access);
-        } else if (count == -EAGAIN) {
-            result = access_wait(&access);
-        } else {
-            result = count ? (int)count : -EIO;
-            /* A socket reports its error only once. */
-            if (done > 0 && access.kind != DESCRIPTOR_FOREIGN && access.kind != DESCRIPTOR_FILE)
-                access.write_error = result;
-        }
+        result = attempt_after_write(&access, count, done);
     }
     access_end(&access);
     return done > 0 ? (ssize_t)done : result;

@@ -1,5 +1,5 @@
-/* One attempt to read or write a descriptor of any kind. Both need it pinned, and may leave it
- * unpinned. They give -EAGAIN if access_wait should follow, and -EINTR if access_continue should.
+/* One attempt to read or write a descriptor of any kind. Both need it reserved, and may leave it
+ * unreserved. They give -EAGAIN if access_wait should follow, and -EINTR if access_continue should.
  * `count` is at most IOV_MAX, and the caller keeps a stream socket's attempt within ACCESS_CHUNK.
  */
 #pragma once

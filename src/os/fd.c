@@ -56,24 +56,18 @@ bool os_fd_seeks(int fd)
     return os_syscall(SYS_lseek, fd, 0, SEEK_CUR) != -ESPIPE;
 }
 
-static ssize_t transfer(long plain_call, long flagged_call, int fd, const struct iovec *parts,
-                        int count, int flags)
+ssize_t os_file_call(const FileCall *call, int flags)
 {
-    if (!flags)
-        return os_syscall(plain_call, fd, parts, count);
-    /* Offset -1 is the file's own position. */
-    ssize_t result = os_syscall(flagged_call, fd, parts, count, -1L, 0, flags);
-    return result == -ENOSYS ? -EOPNOTSUPP : result;
-}
-
-ssize_t os_fd_read(int fd, const struct iovec *parts, int count, int flags)
-{
-    return transfer(SYS_readv, SYS_preadv2, fd, parts, count, flags);
-}
-
-ssize_t os_fd_write(int fd, const struct iovec *parts, int count, int flags)
-{
-    return transfer(SYS_writev, SYS_pwritev2, fd, parts, count, flags);
+    if (call->operation == FILE_SYNC)
+        return os_syscall(SYS_fsync, call->fd);
+    bool reads = call->operation == FILE_READ;
+    long number = reads ? SYS_preadv2 : SYS_pwritev2;
+    if (!flags && call->offset == AT_POSITION)
+        number = reads ? SYS_readv : SYS_writev;
+    else if (!flags)
+        number = reads ? SYS_preadv : SYS_pwritev;
+    ssize_t result = os_syscall(number, call->fd, call->parts, call->count, call->offset, 0, flags);
+    return flags && result == -ENOSYS ? -EOPNOTSUPP : result;
 }
 
 int os_fd_close(int fd)

@@ -35,9 +35,24 @@ enum {
     TRANSFER_UNKNOWN = 1 << 30, /* no kernel has it */
 };
 
-/* With no flags, these block if the descriptor does. */
-ssize_t os_fd_read(int fd, const struct iovec *parts, int count, int flags);
-ssize_t os_fd_write(int fd, const struct iovec *parts, int count, int flags);
+typedef enum FileOperation {
+    FILE_READ,
+    FILE_WRITE,
+    FILE_SYNC,
+} FileOperation;
+
+#define AT_POSITION (-1)
+
+typedef struct FileCall {
+    FileOperation operation;
+    int fd;
+    const struct iovec *parts;
+    int count;
+    int64_t offset; /* or AT_POSITION: the file's own, which moves */
+} FileCall;
+
+/* With no flags, it blocks if the descriptor does. */
+ssize_t os_file_call(const FileCall *call, int flags);
 
 int os_fd_close(int fd);
 

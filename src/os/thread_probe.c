@@ -4,6 +4,7 @@
 #include "os/kernel_file.h"
 #include "os/private_table.h"
 #include "os/syscall.h"
+#include "os/uring.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -41,20 +42,45 @@ static char *append_decimal(char *end, unsigned number)
     return end;
 }
 
-/* The state's letter, or a negative errno. */
-static int thread_state(int tid)
+enum {
+    STAT_SIZE = 64
+};
+
+/* "id (name) state ...": the name may hold anything, but only numbers follow the state. Returns the
+ * state's place in `text`, or a negative errno. */
+static int read_stat(int tid, char text[STAT_SIZE])
 {
     char path[sizeof TASK_DIRECTORY "4294967295/stat"] = TASK_DIRECTORY;
     char *end = append_decimal(path + strlen(TASK_DIRECTORY), (unsigned)tid);
     memcpy(end, "/stat", sizeof "/stat");
-
-    /* "id (name) state ...": the name may hold anything, but only numbers follow the state. */
-    char text[64] = "";
-    int length = kernel_file_read(path, text, sizeof text);
+    int length = kernel_file_read(path, text, STAT_SIZE);
     if (length < 0)
         return length;
     const char *name_end = strrchr(text, ')');
-    return name_end && name_end[1] == ' ' ? name_end[2] : -EIO;
+    return name_end && name_end[1] == ' ' ? (int)(name_end + 2 - text) : -EIO;
+}
+
+/* The state's letter, or a negative errno. */
+static int thread_state(int tid)
+{
+    char text[STAT_SIZE] = "";
+    int place = read_stat(tid, text);
+    return place < 0 ? place : text[place];
+}
+
+/* goro-files, goro-uring, or a worker that the kernel has started for that and named after it. None
+ * runs any of the program's code. */
+static bool serves_files(int tid)
+{
+    if (tid == LOAD_RELAXED(&kernel_table.tid))
+        return true;
+    int owner = os_uring_thread();
+    if (!owner || tid == owner)
+        return owner != 0;
+    char name[sizeof " (iou-wrk-4294967295) "] = " (iou-wrk-";
+    *append_decimal(name + strlen(name), (unsigned)owner) = ')';
+    char text[STAT_SIZE] = "";
+    return read_stat(tid, text) > 0 && strstr(text, name);
 }
 
 ThreadActivity os_thread_activity(int tid)
@@ -106,7 +132,7 @@ static int list_threads(int directory, int zombie, bool (*accept)(int tid))
             if (tid == 0)
                 continue;
             seen++;
-            if (tid != zombie && tid != LOAD_RELAXED(&kernel_table.tid) && !accept(tid))
+            if (tid != zombie && !serves_files(tid) && !accept(tid))
                 return 0;
         }
     }

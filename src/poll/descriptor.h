@@ -22,8 +22,9 @@ typedef enum DescriptorKind {
 /* Which call to try first. It is only what worked last time; see io/file.c. */
 typedef enum FileHint {
     HINT_SOCKET,
-    HINT_PIPE,    /* it heeds RWF_NOWAIT */
-    HINT_STORAGE, /* and so do its reads */
+    HINT_PIPE,          /* it heeds RWF_NOWAIT */
+    HINT_STORAGE,       /* and so do its reads */
+    HINT_PLAIN_STORAGE, /* storage that refuses RWF_NOWAIT */
     HINT_OTHER,
 } FileHint;
 
@@ -61,15 +62,15 @@ typedef struct Descriptor {
         uint32_t socket_file;  /* the identity of the file that closing removes, or 0 */
         uint32_t closing_file; /* in CLOSING_NOW: the file's identity if that may take long, or 0 */
     };
-    int next_listed;   /* see poll/audit.c; while `listed`, the audit's alone */
-    uint32_t holds;    /* system calls under way outside the runtime */
-    uint16_t interest; /* own: what it is registered for; foreign: not 0 once it has been */
-    uint8_t epoch;     /* of the epoll descriptor that `interest` speaks of */
-    uint8_t pins;      /* system calls under way inside the runtime */
-    uint8_t kind;      /* a DescriptorKind */
-    uint8_t hint;      /* a FileHint */
-    uint8_t closing;   /* a DescriptorClosing */
-    uint8_t drain;     /* a Drain */
+    int next_listed;      /* see poll/audit.c; while `listed`, the audit's alone */
+    uint32_t holds;       /* system calls under way outside the runtime */
+    uint16_t interest;    /* own: what it is registered for; foreign: not 0 once it has been */
+    uint8_t epoch;        /* of the epoll descriptor that `interest` speaks of */
+    uint8_t reservations; /* system calls under way inside the runtime */
+    uint8_t kind;         /* a DescriptorKind */
+    uint8_t hint;         /* a FileHint */
+    uint8_t closing;      /* a DescriptorClosing */
+    uint8_t drain;        /* a Drain */
     bool taken[DIRECTION_COUNT];
     uint8_t write_error; /* the errno that cut the last write short, or 0 */
     bool irregular : 1;  /* it has had a hang-up, an error or urgent data */

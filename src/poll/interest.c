@@ -14,6 +14,7 @@
 #include "os/fd.h"
 #include "poll/audit.h"
 #include "poll/epoll_set.h"
+#include "poll/poller.h"
 
 #include <errno.h>
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "poll/descriptor.h"
-#include "poll/poller.h"
 
 /* Queues a watch, and sees that an event will come when it is ready. Returns 0 or a negative errno.
  * If it finds that the file is not what the record said, it counts that in `edges`. */

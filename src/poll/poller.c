@@ -8,7 +8,7 @@
 #include "os/clock.h"
 #include "os/epoll.h"
 #include "os/futex.h"
-#include "os/signal.h"
+#include "os/sigurg.h"
 #include "os/thread.h"
 #include "poll/audit.h"
 #include "poll/epoll_set.h"
@@ -29,13 +29,14 @@ typedef enum SleeperState {
     SLEEPER_INTERRUPTED,
 } SleeperState;
 
-/* `sleeper`, the alert and the counts are sequentially consistent. In each pair of parties, one
- * stores its own word and then loads the other's, so one sees the other. */
+/* `sleeper`, the alert, the completions and the counts are sequentially consistent. In each pair of
+ * parties, one stores its own word and then loads the other's, so one sees the other. */
 static struct {
     _Alignas(CACHE_LINE) _Atomic bool ever_used;
     _Atomic bool set_lost; /* and its waiters have yet to be woken */
     _Atomic bool alert;
     _Atomic(Goroutine *) alert_waiter;
+    _Atomic(Completion *) completions; /* newest first */
 
     _Alignas(CACHE_LINE) _Atomic uint32_t sleeper; /* a SleeperState */
     _Atomic int sleeper_tid;                       /* 0 unless a thread is in a waiting poll */
@@ -156,6 +157,17 @@ static COLD void wake_alert_waiter(GoroutineList *woken)
         goroutine_list_push(woken, g);
 }
 
+static void wake_completed(GoroutineList *woken)
+{
+    Completion *completion =
+        atomic_exchange_explicit(&poller.completions, NULL, memory_order_seq_cst);
+    for (; completion; completion = completion->next) {
+        poller_remove_waiter(completion->shard);
+        if (wait_claim(completion->goroutine))
+            goroutine_list_push(woken, completion->goroutine);
+    }
+}
+
 void poller_poll(int64_t timeout, GoroutineList *woken)
 {
     if (timeout > 0)
@@ -164,6 +176,8 @@ void poller_poll(int64_t timeout, GoroutineList *woken)
     if (timeout <= 0)
         glance(now, woken);
 
+    if (atomic_load_explicit(&poller.completions, memory_order_seq_cst))
+        wake_completed(woken);
     if (UNLIKELY(now >= audit_due()))
         audit_run(now, woken);
     if (UNLIKELY(atomic_load_explicit(&poller.alert, memory_order_seq_cst)))
@@ -200,7 +214,24 @@ void poller_note_set_lost(void)
     poller_interrupt();
     int tid = LOAD_RELAXED(&poller.sleeper_tid);
     if (tid && tid != os_thread_id())
-        os_signal_thread(tid, SIGURG);
+        os_sigurg_send(tid);
+}
+
+void poller_expect(Completion *completion, Goroutine *g)
+{
+    completion->goroutine = g;
+    completion->shard = poller_add_waiter(g);
+}
+
+void poller_complete(Completion *completion)
+{
+    Completion *newest = LOAD_RELAXED(&poller.completions);
+    do
+        completion->next = newest;
+    while (!atomic_compare_exchange_weak_explicit(&poller.completions, &newest, completion,
+                                                  memory_order_seq_cst, memory_order_relaxed));
+    if (!newest)
+        poller_interrupt();
 }
 
 void poller_raise_alert(void)

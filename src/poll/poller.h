@@ -30,6 +30,19 @@ void poller_remove_waiter(uint8_t shard);
 /* As poller_interrupt, but only if a thread is waiting now. */
 void poller_interrupt_sleeper(void);
 
+/* A wait that a thread outside the scheduler ends. */
+typedef struct Completion {
+    struct Completion *next;
+    Goroutine *goroutine;
+    uint8_t shard;
+} Completion;
+
+/* After wait_begin. */
+void poller_expect(Completion *completion, Goroutine *g);
+
+/* On any thread: has a poll claim the goroutine, which then sees what the caller wrote. */
+void poller_complete(Completion *completion);
+
 /* For epoll_set_discard. */
 void poller_note_set_lost(void);
 

@@ -1,0 +1,98 @@
+/* The quickest way to wait for a disk is on the caller's own thread, so the first few calls at a
+ * time do. The rest go to io_uring, or without it wait for one of those few to finish. */
+#include "io/storage.h"
+
+#include "io/ring.h"
+#include "os/clock.h"
+#include "sched/state/sched.h"
+#include "sync/wait_queue.h"
+
+#include <goro/sched.h>
+
+#include <fcntl.h>
+
+/* Longer than a cached read of a few pages, and shorter than any disk's answer. */
+#define DISK_TIME (10 * MICROSECOND)
+
+enum {
+    /* How many threads may be in such calls, beyond one for each P. */
+    THREADS_BESIDE_RING = 4,
+    THREADS_WITHOUT_RING = 14,
+    DIRECT_ALIGNMENT = 512,
+};
+
+static struct {
+    Lock lock; /* guards the rest */
+    int calls;
+    WaitQueue waiters;
+} threads;
+
+ssize_t storage_read_cached(const FileCall *call, bool *is_direct)
+{
+    bool may_be_direct = call->parts->iov_len % DIRECT_ALIGNMENT == 0;
+    int64_t began = may_be_direct ? os_now() : 0;
+    ssize_t result = os_file_call(call, TRANSFER_NOWAIT);
+    *is_direct =
+        may_be_direct && os_now() - began > DISK_TIME && (os_fd_flags(call->fd) & O_DIRECT) != 0;
+    return result;
+}
+
+/* Returns 0 if the caller may block its thread, -EAGAIN if it should use the ring, or its scope's
+ * reason. */
+static int take_thread(Goroutine *self, const FileCall *call, bool may_use_ring)
+{
+    bool has_ring = ring_may_work();
+    int most = LOAD_RELAXED(&sched.count) + (has_ring ? THREADS_BESIDE_RING : THREADS_WITHOUT_RING);
+    /* Parking would not free its thread. */
+    bool has_own = (self->flags & G_THREAD) || machine_is_pinned(self->m);
+    lock_acquire(&threads.lock, RANK_OBJECT);
+    bool taken = threads.calls < most || has_own;
+    threads.calls += taken;
+    if (taken || (has_ring && may_use_ring)) {
+        lock_release(&threads.lock, RANK_OBJECT);
+        return taken ? 0 : -EAGAIN;
+    }
+    Waiter waiter;
+    wait_queue_append(&threads.waiters, &waiter, self);
+    wait_begin(self, wait_reason_for(call), (uintptr_t)call->fd, WAIT_CANCELLABLE);
+    lock_release(&threads.lock, RANK_OBJECT);
+    int result = wait_park(self, NEVER);
+    if (result < 0) {
+        lock_acquire(&threads.lock, RANK_OBJECT);
+        wait_queue_remove(&threads.waiters, &waiter);
+        lock_release(&threads.lock, RANK_OBJECT);
+    }
+    return result;
+}
+
+/* The oldest waiter inherits the caller's place in `calls`. */
+static void pass_thread_on(Goroutine *self)
+{
+    lock_acquire(&threads.lock, RANK_OBJECT);
+    Waiter *waiter = wait_queue_claim(&threads.waiters);
+    Goroutine *heir = waiter ? waiter->goroutine : NULL;
+    threads.calls -= !heir;
+    lock_release(&threads.lock, RANK_OBJECT);
+    if (heir)
+        wake(self, heir);
+}
+
+ssize_t storage_call(const FileCall *call)
+{
+    for (bool may_use_ring = true;; may_use_ring = false) {
+        Goroutine *self = runtime_enter();
+        ssize_t result = take_thread(self, call, may_use_ring);
+        runtime_leave(self);
+        if (result == 0)
+            break;
+        if (result != -EAGAIN || (result = ring_call(call)) != -ENOSYS)
+            return result;
+    }
+    goro_block_begin();
+    ssize_t result = os_file_call(call, 0);
+    goro_block_end();
+    Goroutine *self = runtime_enter();
+    pass_thread_on(self);
+    runtime_leave(self);
+    return result;
+}

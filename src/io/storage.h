@@ -1,0 +1,13 @@
+/* Calls on regular files and disks, which epoll cannot wait for. Both are made outside the runtime,
+ * with the descriptor held. */
+#pragma once
+
+#include "os/fd.h"
+
+/* Reads what needs no wait for a disk, by RWF_NOWAIT. With O_DIRECT that flag does not keep the
+ * thread from waiting; *is_direct is set if that has happened. */
+ssize_t storage_read_cached(const FileCall *call, bool *is_direct);
+
+/* Makes the call, and keeps the threads that wait for disks few. If it has to wait for one of them,
+ * the scope can end that wait. */
+ssize_t storage_call(const FileCall *call);
