@@ -79,7 +79,7 @@ long accept_one(Task *task)
 static bool is_watched(int fd)
 {
     bool found = false;
-    for (int candidate = FD_SETSIZE - 4; !found && candidate < FD_SETSIZE + 4; candidate++) {
+    for (int candidate = FD_SETSIZE - 4; !found && candidate < FD_SETSIZE + 8; candidate++) {
         char path[64], line[256];
         snprintf(path, sizeof path, "/proc/self/fd/%d", candidate);
         ssize_t length = readlink(path, line, sizeof line);

@@ -1,0 +1,92 @@
+/* SO_RCVTIMEO and SO_SNDTIMEO. */
+#include "support.h"
+
+#define TIMEOUT (20 * GORO_MS)
+
+static void set_timeout(int fd, int option, int64_t timeout)
+{
+    struct timeval value = {timeout / GORO_SEC, timeout % GORO_SEC / GORO_US};
+    CHECK_EQ(setsockopt(fd, SOL_SOCKET, option, &value, sizeof value), 0);
+}
+
+static void expect_timeout(long (*call)(Task *), int fd)
+{
+    int64_t start = goro_now();
+    CHECK_EQ(call(&(Task){.fd = fd}), -EAGAIN);
+    CHECK_OP(goro_now() - start, >=, TIMEOUT);
+}
+
+/* The byte comes after the timeout would have. */
+static void expect_patience(Pair pair)
+{
+    Task reader = {.call = read_byte, .fd = pair.near};
+    task_start(&reader);
+    CHECK_EQ(goro_sleep(2 * TIMEOUT), 0);
+    send_text(pair.far, "x");
+    CHECK_EQ(task_join(&reader), 1);
+}
+
+static void time_reads_out(void)
+{
+    int ends[2];
+    CHECK_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    Pair pairs[] = {connect_pair("tcp"), {ends[0], ends[1]}};
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        for (int round = 0; round < 2; round++) { /* before its first wait, and after */
+            set_timeout(pairs[i].near, SO_RCVTIMEO, TIMEOUT);
+            expect_timeout(read_byte, pairs[i].near);
+            set_timeout(pairs[i].near, SO_RCVTIMEO, 0);
+            expect_patience(pairs[i]);
+        }
+        close_pair(pairs[i]);
+    }
+}
+
+TEST(a_read_times_out_until_the_option_is_cleared)
+{
+    both_ways(time_reads_out);
+}
+
+TEST(an_accept_times_out)
+{
+    Listener listener = listen_on("tcp", "127.0.0.1:0");
+    set_timeout(listener.fd, SO_RCVTIMEO, TIMEOUT);
+    expect_timeout(accept_one, listener.fd);
+}
+
+TEST(a_write_returns_its_count_and_then_times_out)
+{
+    Pair pair = connect_pair("unix");
+    set_timeout(pair.near, SO_SNDTIMEO, TIMEOUT);
+    long written = write_flood(&(Task){.fd = pair.near, .byte = 'a'});
+    CHECK(written > 0 && (size_t)written < FLOOD_SIZE);
+    expect_timeout(write_flood, pair.near);
+    expect_run(pair.far, 'a', (size_t)written);
+    send_text(pair.near, "b");
+    expect_text(pair.far, "b");
+}
+
+TEST(readers_that_wait_their_turn_time_out)
+{
+    Pair pair = connect_pair("tcp");
+    set_timeout(pair.near, SO_RCVTIMEO, TIMEOUT);
+    Task readers[4];
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        readers[i] = (Task){.call = read_byte, .fd = pair.near};
+        task_start(&readers[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        CHECK_EQ(task_join(&readers[i]), -EAGAIN);
+}
+
+TEST(an_earlier_deadline_wins_and_waiting_for_readiness_has_no_timeout)
+{
+    Pair pair = connect_pair("tcp");
+    for (int reads = 0; reads <= 1; reads++) {
+        set_timeout(pair.near, SO_RCVTIMEO, reads ? 100 * GORO_SEC : GORO_MS);
+        goro_scope scope;
+        goro_scope_begin(&scope, TIMEOUT);
+        CHECK_EQ((reads ? read_byte : wait_readable)(&(Task){.fd = pair.near}), -ETIMEDOUT);
+        CHECK_EQ(goro_scope_end(&scope), -ETIMEDOUT);
+    }
+}
