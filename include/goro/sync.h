@@ -39,7 +39,8 @@ GORO_API bool goro_rwmutex_tryrlock(goro_rwmutex *rwmutex);
 GORO_API void goro_rwmutex_runlock(goro_rwmutex *rwmutex);
 
 /* As goro_rwmutex_lock and goro_rwmutex_rlock, but a scope can end the wait. They return 0 holding
- * the lock, or what goro_cancelled does without it. */
+ * the lock, or what goro_cancelled does without it. The lock must outlive a writer's call, even one
+ * that has been cancelled. */
 GORO_API int goro_rwmutex_lock_cancellable(goro_rwmutex *rwmutex);
 GORO_API int goro_rwmutex_rlock_cancellable(goro_rwmutex *rwmutex);
 

@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "sync/chan.h"
+#include "sync/fork_generation.h"
 #include "sync/heap.h"
 
 /* The channel's lock guards all but the handle. The atomic fields are glanced at without. */
@@ -10,8 +11,15 @@ typedef struct ChanTimer {
     _Atomic int64_t due;    /* NEVER if no value is to come */
     _Atomic bool scheduled; /* it is on a heap, or going there, with a deadline no later than due */
     bool running;           /* a value is to come, if only at NEVER */
+    _Atomic uint32_t set_in; /* a fork_generation */
     int64_t period;
 } ChanTimer;
+
+/* In the child of a fork it counts as stopped, as do the timers on the parent's heaps. */
+static bool is_inherited(const ChanTimer *timer)
+{
+    return LOAD_RELAXED(&timer->set_in) != fork_generation;
+}
 
 /* With the lock held. The value is the time that was due, so it says the same whoever sends it. */
 static void send_if_due(ChanTimer *timer, int64_t now, GoroutineList *woken)
@@ -73,11 +81,12 @@ static bool set(Goroutine *self, goro_timer *handle, bool running, int64_t durat
     int64_t due = clock_deadline(duration);
     timer_begin_change(handle);
     lock_acquire(&ch->lock, RANK_OBJECT);
-    bool pending = timer->running || LOAD_RELAXED(&ch->length) != 0;
+    bool pending = (timer->running && !is_inherited(timer)) || LOAD_RELAXED(&ch->length) != 0;
     STORE_RELAXED(&ch->length, 0);
     timer->running = running;
     timer->period = duration;
     STORE_RELAXED(&timer->due, due);
+    STORE_RELAXED(&timer->set_in, fork_generation);
     int64_t deadline = schedule(timer, false);
     lock_release(&ch->lock, RANK_OBJECT);
     timer_end_change(self, handle, deadline);
@@ -99,7 +108,7 @@ bool chan_timer_is_due(const goro_chan *ch)
 {
     /* Acquire: pairs with the store in send_if_due. */
     int64_t due = LOAD_ACQUIRE(&ch->timer->due);
-    return due != NEVER && due <= clock_now();
+    return due != NEVER && !is_inherited(ch->timer) && due <= clock_now();
 }
 
 void chan_timer_catch_up(Goroutine *self, goro_chan *ch)
@@ -114,11 +123,13 @@ void chan_timer_catch_up(Goroutine *self, goro_chan *ch)
     wake_list(self, &woken);
 }
 
-/* The glances are safe: whoever has changed either since the caller's unlock saw it waiting. */
+/* The glances are safe: whoever has changed any of them since the caller's unlock saw it waiting.
+ */
 void chan_timer_await(Goroutine *self, goro_chan *ch)
 {
     ChanTimer *timer = ch->timer;
-    if (LOAD_RELAXED(&timer->scheduled) || LOAD_RELAXED(&timer->due) == NEVER)
+    if (LOAD_RELAXED(&timer->scheduled) || LOAD_RELAXED(&timer->due) == NEVER ||
+        is_inherited(timer))
         return;
     timer_begin_change(&timer->handle);
     lock_acquire(&ch->lock, RANK_OBJECT);

@@ -1,10 +1,10 @@
 #include "sync/mutex.h"
 
-#include "base/fork.h"
 #include "core/cancel.h"
 #include "core/clock.h"
 #include "core/sanitizer/sanitizer.h"
 #include "sched/state/sched.h"
+#include "sync/fork_generation.h"
 
 #define STARVATION_TIME MILLISECOND
 
@@ -24,15 +24,6 @@ typedef struct MutexWaiter {
     bool woken;         /* it has been woken before, and so owns MUTEX_WOKEN */
     bool handed_over;   /* the unlock left the mutex locked for it */
 } MutexWaiter;
-
-/* A waiter that was woken in the parent of a fork never clears MUTEX_WOKEN in the child. */
-SURVIVES_FORK static uint32_t fork_generation;
-
-static void count_fork(void)
-{
-    fork_generation++;
-}
-IN_FORKED_CHILD(count_fork);
 
 static bool is_starving(const MutexWaiter *waiter)
 {
@@ -84,6 +75,7 @@ static bool spin_for(Goroutine *self, Mutex *mutex, uint32_t flags_to_clear)
  * mutex free after all and takes it. */
 static bool announce_waiter(Mutex *mutex, uint32_t flags_to_set, uint32_t flags_to_clear)
 {
+    /* A waiter that was woken in the parent of a fork never clears the flag in the child. */
     if (mutex->woken_in != fork_generation)
         flags_to_clear |= MUTEX_WOKEN;
     uint32_t state = LOAD_RELAXED(&mutex->state);

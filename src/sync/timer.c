@@ -5,6 +5,7 @@
 #include "sched/api/holder.h"
 #include "sched/api/spawn.h"
 #include "sync/chan_timer.h"
+#include "sync/fork_generation.h"
 #include "sync/heap.h"
 
 typedef struct DelayedCall {
@@ -12,6 +13,7 @@ typedef struct DelayedCall {
     /* To start when it fires, or NULL. The heap's lock guards it while it is on one, else `busy`.
      */
     Goroutine *call;
+    uint32_t armed_in; /* a fork_generation; under `busy` */
     void (*fn)(void *);
     void *arg;
     Holder holder; /* shows `arg` to collectors, also while it is stopped */
@@ -36,7 +38,9 @@ static bool replace_call(DelayedCall *delayed, Goroutine *call, int64_t duration
 {
     Goroutine *self = runtime_enter();
     timer_begin_change(&delayed->handle);
-    Goroutine *unused = delayed->call;
+    /* One from before a fork is the parent's goroutine. */
+    Goroutine *unused = delayed->armed_in == fork_generation ? delayed->call : NULL;
+    delayed->armed_in = fork_generation;
     delayed->call = call;
     if (call)
         edge_release(call);

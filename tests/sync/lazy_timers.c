@@ -97,3 +97,19 @@ TEST_ONCE(tickers_that_nobody_reads_are_on_no_heap)
     test_needs_deadlock_reports();
     CHECK_FATAL(abandon_tickers, "deadlock");
 }
+
+static goro_timer *inherited;
+
+static void find_it_stopped(void)
+{
+    goro_case tick = GORO_RECV(goro_timer_chan(inherited), NULL);
+    CHECK(goro_select(&tick, 1, SHORT_TIME) == -EAGAIN && goro_timer_reset(inherited, 1) == 0);
+    CHECK_EQ(goro_select(&tick, 1, LONG_TIME), 0);
+}
+
+TEST_ONCE(a_timer_that_is_on_no_heap_is_stopped_by_a_fork_too)
+{
+    inherited = goro_ticker_new(1);
+    output_of(find_it_stopped);
+    goro_timer_free(inherited);
+}

@@ -1,8 +1,6 @@
 /* Tasks, parallel loops, and the destructor of a channel. */
 #include "support.h"
 
-#include <goro/task.h>
-
 static void *relay(void *ch)
 {
     int *value = malloc(sizeof *value);
@@ -62,6 +60,30 @@ TEST(a_task_is_cancelled_by_its_handle_or_by_its_joiners_scope)
     CHECK_EQ(goro_task_start(&task, relay, ch), 0);
     CHECK(join_value(task) == -ECANCELED && goro_scope_end(&scope) == -ETIMEDOUT);
     goro_chan_unref(ch);
+}
+
+static char old_place, new_place;
+
+static void *return_old_place(void *arg UNUSED)
+{
+    return &old_place;
+}
+
+static void move_object(const goro_root *root, void *arg UNUSED)
+{
+    void **slot = (void **)(uintptr_t)root->start;
+    if (root->goroutine == 0 && root->size == sizeof *slot && *slot == &old_place)
+        *slot = &new_place;
+}
+
+TEST_ONCE(a_result_is_a_root_that_a_collector_may_rewrite)
+{
+    goro_task *task;
+    CHECK(goro_task_start(&task, return_old_place, NULL) == 0 && goro_task_wait(task, NULL) == 0);
+    goro_stop_world();
+    int result = goro_visit_roots(move_object, NULL);
+    goro_start_world();
+    CHECK(result == 0 && goro_task_join(task) == &new_place);
 }
 
 enum {
