@@ -79,7 +79,7 @@ ssize_t os_socket_read(int fd, const struct iovec *parts, int count)
     if (count == 1)
         return os_socket_receive(fd, parts->iov_base, parts->iov_len, NULL, NULL);
     struct msghdr message = {.msg_iov = (struct iovec *)(uintptr_t)parts,
-                             .msg_iovlen = (unsigned)count};
+                             .msg_iovlen = (uint16_t)count};
     return os_syscall(SYS_recvmsg, fd, &message, MSG_DONTWAIT);
 }
 
@@ -88,7 +88,7 @@ ssize_t os_socket_write(int fd, const struct iovec *parts, int count)
     if (count == 1)
         return os_socket_send(fd, parts->iov_base, parts->iov_len, NULL, 0);
     struct msghdr message = {.msg_iov = (struct iovec *)(uintptr_t)parts,
-                             .msg_iovlen = (unsigned)count};
+                             .msg_iovlen = (uint16_t)count};
     return os_syscall(SYS_sendmsg, fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
