@@ -177,7 +177,7 @@ long private_table_run(PrivateTable *table, PrivateJob *job)
     if (!submit(table, job))
         return -ENOSYS;
     while (LOAD_ACQUIRE(&job->state) != JOB_DONE)
-        futex_wait(&job->state, JOB_AWAITED, NEVER);
+        futex_wait_holding_locks(&job->state, JOB_AWAITED, NEVER);
     return job->result;
 }
 
