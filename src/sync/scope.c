@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/sanitizer/sanitizer.h"
 #include "sync/heap.h"
+#include "sync/interruptible.h"
 
 enum {
     SCOPE_GUARD_BITS = 8
@@ -115,7 +116,10 @@ static void begin(goro_scope *handle, int64_t timeout, bool shielded, bool catch
     Scope *scope = may_be_skipped ? allocate(self) : (Scope *)handle;
     scope->handle = handle;
     scope->catches = catches;
+    if (catches)
+        scope->interruptible_depth = interruptible_depth(self);
     open_scope(self, scope, clock_deadline(timeout), shielded);
+    interruptible_follow_scope(self);
     runtime_leave(self);
 }
 
@@ -189,10 +193,12 @@ static COLD void deallocate(Goroutine *self, Scope *scope)
 static int end_innermost(Goroutine *self, Scope *scope)
 {
     await_children(self, scope);
+    interruptible_leave_scope(self);
     if (UNLIKELY(scope->token.watches))
-        fatal("goro_scope_end before a goro_on_cancel_stop or goro_interruptible_end inside it");
+        fatal("goro_scope_end before a goro_on_cancel_stop inside it");
     edge_acquire(scope); /* the children release it as they end */
     int reason = cancel_close(&scope->token, self);
+    interruptible_follow_scope(self);
     int result = scope->first_failure != 0 ? scope->first_failure : reason;
     if (UNLIKELY(is_allocated(scope)))
         deallocate(self, scope);
@@ -225,6 +231,7 @@ static COLD Scope *unwind_to(Goroutine *self, const goro_scope *handle)
         target = begun_by(target->token.outer);
     if (!target || !target->catches)
         fatal("goro_scope_end of a scope that is not the innermost that this goroutine began");
+    interruptible_unwind(self, target->interruptible_depth);
     for (Scope *scope = begun_by(self->membership);; scope = begun_by(scope->token.outer)) {
         abandon_watches(self, &scope->token);
         if (scope == target)

@@ -25,6 +25,7 @@ typedef struct __attribute__((may_alias)) Scope {
     size_t limit;       /* on children */
     WaitQueue starters; /* those who wait to add a child */
     int first_failure;
+    unsigned interruptible_depth; /* the opener's as it began a scope that catches */
     bool catches;
     bool ending; /* the opener is parked in goro_scope_end */
     _Atomic bool open;
