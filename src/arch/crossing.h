@@ -5,7 +5,7 @@
 
 /* What a frame pointer points to. */
 typedef struct FrameRecord {
-    struct FrameRecord *caller;
+    _Atomic(struct FrameRecord *) caller;
     uintptr_t return_address;
 } FrameRecord;
 
@@ -16,6 +16,18 @@ typedef struct FrameRecord {
 #define CROSSING_REGISTERS 144
 #endif
 
+/* The caller's. Unlike __builtin_frame_address, it needs no frame. */
+ALWAYS_INLINE uintptr_t crossing_stack_pointer(void)
+{
+    uintptr_t sp;
+#if defined(__x86_64__)
+    __asm__("movq %%rsp, %0" : "=r"(sp));
+#else
+    __asm__("mov %0, sp" : "=r"(sp));
+#endif
+    return sp;
+}
+
 /* The lowest byte in use on a stack that was left with this record. */
 static inline uintptr_t crossing_sp(const FrameRecord *record)
 {
@@ -24,13 +36,19 @@ static inline uintptr_t crossing_sp(const FrameRecord *record)
 
 struct AddedStack;
 
-/* Suspends the caller into *from and calls arrive(added) on the stack of `to`. The call that saved
- * `to` then returns that result. The floating-point control is shared, as in any call. */
-int cross_stacks(FrameRecord **from, FrameRecord *to, int (*arrive)(struct AddedStack *),
+/* Suspends the caller into *from, a release once nothing more touches its stack, and calls
+ * arrive(added) on the stack of `to`. The call that saved `to` then returns that result. The
+ * floating-point control is shared, as in any call. */
+int cross_stacks(_Atomic(FrameRecord *) *from, FrameRecord *to, int (*arrive)(struct AddedStack *),
                  struct AddedStack *added);
+
+/* The same, but in place of `arrive` it does as runtime_leave: it clears *in_runtime, and calls
+ * crossing_attend unless *attention is 0. The result is 0. */
+int cross_stacks_and_leave(_Atomic(FrameRecord *) *from, FrameRecord *to, _Atomic bool *in_runtime,
+                           const _Atomic uint32_t *attention);
 
 /* Return addresses for records that are made by hand. The first is inside cross_stacks. The second
  * calls added_stack_main with its frame pointer, and has added_stack_unwinds as its personality
- * routine; src/sched defines those two. */
+ * routine; src/sched defines those, and crossing_attend. */
 INTERNAL const char crossing_suspended[];
 INTERNAL const char crossing_first_return[];

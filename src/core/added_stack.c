@@ -23,7 +23,7 @@ void stacks_visit_live(Stack *innermost, uintptr_t sp, LiveStackVisitor *visit, 
         size_t unused = stack_contains(stack, sp) ? sp - (uintptr_t)stack->low : 0;
         visit(stack, stack->low + unused / sizeof(void *) * sizeof(void *), arg);
         if (stack->added)
-            sp = crossing_sp(stack->added->link.caller);
+            sp = crossing_sp(added_stack_caller(stack->added));
     }
 }
 

@@ -45,6 +45,11 @@ struct AddedStack {
 /* How many forks lie between the first process and this one. */
 INTERNAL unsigned added_stack_forks;
 
+static inline FrameRecord *added_stack_caller(const AddedStack *added)
+{
+    return LOAD_RELAXED(&added->link.caller);
+}
+
 static inline Stack *stack_outer(const Stack *stack)
 {
     return stack->added ? stack->added->outer : NULL;

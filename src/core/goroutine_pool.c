@@ -254,12 +254,6 @@ bool goroutine_pool_trim_continue(int64_t deadline)
     return trim.to_empty != NULL;
 }
 
-void goroutine_pool_trim(void)
-{
-    goroutine_pool_trim_begin();
-    (void)goroutine_pool_trim_continue(INT64_MAX);
-}
-
 Goroutine *goroutine_next(GoroutineCursor *cursor)
 {
     if (!cursor->started) {

@@ -47,7 +47,6 @@ void goroutine_pool_give(Goroutine *g);
 bool goroutine_pool_trim_wanted(void);
 void goroutine_pool_trim_begin(void);
 bool goroutine_pool_trim_continue(int64_t deadline);
-void goroutine_pool_trim(void);
 
 /* Walks every record that is not dead, with no lock. Zeroed is the start. Unless the world is
  * stopped, a record may change while it is looked at. */

@@ -144,9 +144,3 @@ void stack_trim_begin(void)
     ADD_RELAXED(&stack_epoch, 1);
     stack_pools_trim_begin();
 }
-
-void stack_trim(void)
-{
-    stack_trim_begin();
-    (void)stack_trim_continue(INT64_MAX);
-}

@@ -47,6 +47,7 @@ typedef struct Stack {
     _Atomic uint8_t guard;     /* a GuardKind; a mapping comes and goes under the same lock */
     uint8_t stack_class;       /* fixed */
     uint8_t index;             /* in its block; fixed */
+    bool has_own_contexts;     /* see sched/run/stack_jumps.c */
 } Stack;
 
 static inline bool stack_contains(const Stack *stack, uintptr_t address)
@@ -154,17 +155,7 @@ ALWAYS_INLINE void stack_release(StackCache *cache, Stack *stack, unsigned stack
 /* Empties the cache into the shared pool. */
 void stack_cache_flush(StackCache *cache);
 
-/* Set for good before the first stack with no guard is handed out. Until then a switch need not
- * read its stack's record, which is seldom in the cache. */
-INTERNAL _Atomic bool stack_guards_ran_out;
-
-/* For a stack with no guard, at each switch: whether the bytes just below it have been written, or
- * the caller is running there. */
-bool stack_overran(const Stack *stack);
-
-/* Reports that g has run off the end of its stack, and aborts. Safe in a signal handler. */
-COLD _Noreturn void stack_overflow_fatal(const struct Goroutine *g);
-/* The same for one of g's stacks, which need not be the innermost. */
+/* Reports that g has run off the end of one of its stacks, and aborts. Safe in a signal handler. */
 COLD _Noreturn void stack_report_overflow(const struct Goroutine *g, const Stack *stack);
 
 /* Whether a cache or the shared pool holds unused memory. With every cache flushed and no goroutine
@@ -175,7 +166,6 @@ bool stack_trim_wanted(void);
  * One thread at a time trims. */
 void stack_trim_begin(void);
 bool stack_trim_continue(int64_t deadline);
-void stack_trim(void);
 
 /* Address space, not resident memory: the stacks that goroutines and the Ps' caches hold, and all
  * that is mapped for stacks. They take no lock, and may be called anywhere. */

@@ -222,15 +222,3 @@ void stack_guards_remove(Stack *stacks, unsigned count)
             STORE_RELAXED(&stack->guard, GUARD_NONE);
     }
 }
-
-/* For a stack with no guard: nothing, now that each gets one before it runs. */
-_Atomic bool stack_guards_ran_out;
-bool stack_overran(const Stack *stack)
-{
-    return !stack;
-}
-
-void stack_overflow_fatal(const Goroutine *g)
-{
-    stack_report_overflow(g, g->stack);
-}

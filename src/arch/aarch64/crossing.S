@@ -27,9 +27,8 @@
     \action d14, d15, 144
 .endm
 
-/* It ends in a branch: the two sides have come here through different calls, so a ret would be
- * mispredicted every time. */
-FUNCTION cross_stacks /* x0: from, x1: to, x2: arrive, x3: added */
+/* Suspends the caller into [x0], and goes onto the frame at x1. */
+.macro CROSS
     stp x29, x30, [sp, #-16]!
     .cfi_def_cfa_offset 16
     .cfi_offset x29, -16
@@ -38,14 +37,14 @@ FUNCTION cross_stacks /* x0: from, x1: to, x2: arrive, x3: added */
     .cfi_def_cfa_register x29
     sub sp, sp, #REGISTERS
     EACH_PAIR SAVE
-    str x29, [x0]
+    stlr x29, [x0]
     mov x29, x1
     sub sp, x1, #REGISTERS
-    mov x0, x3
-    blr x2
-    .globl crossing_suspended
-    .hidden crossing_suspended
-crossing_suspended:
+.endm
+
+/* By a branch: the two sides have come here through different calls, so a ret would be mispredicted
+ * every time. */
+.macro RETURN
     EACH_PAIR RESTORE
     mov sp, x29
     .cfi_def_cfa_register sp
@@ -54,7 +53,31 @@ crossing_suspended:
     .cfi_restore x29
     .cfi_restore x30
     br x30
+.endm
+
+FUNCTION cross_stacks /* x0: from, x1: to, x2: arrive, x3: added */
+    CROSS
+    mov x0, x3
+    blr x2
+    .globl crossing_suspended
+    .hidden crossing_suspended
+crossing_suspended:
+    RETURN
 END cross_stacks
+
+    .hidden crossing_attend
+FUNCTION cross_stacks_and_leave /* x0: from, x1: to, x2: in_runtime, x3: attention */
+    CROSS
+    stlrb wzr, [x2]
+    ldr w0, [x3]
+    cbnz w0, 2f
+    .cfi_remember_state
+1:  RETURN
+
+    .cfi_restore_state
+2:  bl crossing_attend
+    b 1b
+END cross_stacks_and_leave
 
 /* The outermost frame on an added stack. Its frame record leads to the stack outside. */
     .hidden added_stack_main, added_stack_unwinds

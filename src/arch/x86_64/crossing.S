@@ -21,9 +21,8 @@
     \action %r15, 40
 .endm
 
-/* It ends in a jump: the two sides have come here through different calls, so a ret would be
- * mispredicted every time. */
-FUNCTION cross_stacks /* rdi: from, rsi: to, rdx: arrive, rcx: added */
+/* Suspends the caller into (%rdi), and goes onto the frame at %rsi. */
+.macro CROSS
     pushq %rbp
     .cfi_def_cfa_offset 16
     .cfi_offset %rbp, -16
@@ -34,11 +33,11 @@ FUNCTION cross_stacks /* rdi: from, rsi: to, rdx: arrive, rcx: added */
     movq %rbp, (%rdi)
     movq %rsi, %rbp
     leaq -REGISTERS(%rsi), %rsp
-    movq %rcx, %rdi
-    call *%rdx
-    .globl crossing_suspended
-    .hidden crossing_suspended
-crossing_suspended:
+.endm
+
+/* By a jump: the two sides have come here through different calls, so a ret would be mispredicted
+ * every time. */
+.macro RETURN
     EACH_REGISTER RESTORE
     leave
     .cfi_def_cfa %rsp, 8
@@ -47,7 +46,32 @@ crossing_suspended:
     .cfi_def_cfa_offset 0
     .cfi_register %rip, %rcx
     jmp *%rcx
+.endm
+
+FUNCTION cross_stacks /* rdi: from, rsi: to, rdx: arrive, rcx: added */
+    CROSS
+    movq %rcx, %rdi
+    call *%rdx
+    .globl crossing_suspended
+    .hidden crossing_suspended
+crossing_suspended:
+    RETURN
 END cross_stacks
+
+    .hidden crossing_attend
+FUNCTION cross_stacks_and_leave /* rdi: from, rsi: to, rdx: in_runtime, rcx: attention */
+    CROSS
+    movb $0, (%rdx)
+    movl (%rcx), %eax
+    testl %eax, %eax
+    jnz 2f
+    .cfi_remember_state
+1:  RETURN
+
+    .cfi_restore_state
+2:  call crossing_attend
+    jmp 1b
+END cross_stacks_and_leave
 
 /* The outermost frame on an added stack. Its frame record leads to the stack outside. */
     .hidden added_stack_main, added_stack_unwinds

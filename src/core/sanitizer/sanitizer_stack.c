@@ -228,9 +228,6 @@ UNINSTRUMENTED static NOINLINE void cross_for_asan(AddedStack *added, Goroutine 
         /* Less the crossing's own frame, with the registers, which is still to come. */
         keep_roots(&from, sp - (depth < FIRST_FRAME_SIZE ? 0 : FIRST_FRAME_SIZE),
                    from.stack.start + from.stack.size);
-        /* A longjmp clears the red zones only of the stack that it starts from. */
-        if (shares_calls(added))
-            asan_unpoison(sp, from.stack.size - depth);
     }
     *notes_of(self) = to;
     added->notes = from;
@@ -259,10 +256,25 @@ UNINSTRUMENTED void sanitizer_added_end(AddedStack *added, Goroutine *self)
     sanitizer_added_discard(added);
 }
 
+UNINSTRUMENTED static void unpoison_from(MemorySpan stack, const FrameRecord *left_at)
+{
+    size_t depth = crossing_sp(left_at) - (uintptr_t)stack.start;
+    if (depth < stack.size)
+        asan_unpoison(stack.start + depth, stack.size - depth);
+}
+
+/* AddressSanitizer itself clears the red zones only of the stack that a jump starts from. */
 UNINSTRUMENTED void sanitizer_added_unwinds(const AddedStack *added, Goroutine *self)
 {
-    MemorySpan outer = notes_of(self)->stack;
-    size_t depth = crossing_sp(added->link.caller) - (uintptr_t)outer.start;
-    if (under_asan() && depth < outer.size)
-        asan_unpoison(outer.start + depth, outer.size - depth);
+    if (under_asan())
+        unpoison_from(notes_of(self)->stack, added_stack_caller(added));
+}
+
+UNINSTRUMENTED void sanitizer_added_may_jump(const Stack *innermost)
+{
+    for (const Stack *stack = innermost; under_asan() && stack && stack->added;
+         stack = stack->added->outer) {
+        if (!stack->added->has_ended)
+            unpoison_from(stack->added->notes.stack, added_stack_caller(stack->added));
+    }
 }

@@ -36,5 +36,8 @@ void sanitizer_added_cross(struct AddedStack *added, Goroutine *self);
 void sanitizer_added_end(struct AddedStack *added, Goroutine *self);
 void sanitizer_added_unwinds(const struct AddedStack *added, Goroutine *self);
 
-/* In place of those, if it was never entered. */
+/* Before a longjmp, outside the runtime. It may go to any stack in the chain. */
+void sanitizer_added_may_jump(const struct Stack *innermost);
+
+/* In place of sanitizer_added_end, for one that was never entered. */
 void sanitizer_added_discard(struct AddedStack *added);

@@ -8,23 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum GeneratorState {
-    GENERATOR_SUSPENDED,
-    GENERATOR_RUNNING,
-    GENERATOR_FINISHED,
-} GeneratorState;
-
 /* It belongs to whoever is calling it; the program orders those calls. */
 struct goro_generator {
     AddedStack *added; /* until it has finished */
     /* While it is suspended, the stack that it yielded from; else NULL. A collector reads it. */
     _Atomic(Stack *) innermost;
-    FrameRecord *yielded_at;
     void *destination; /* for the next value, or NULL */
     size_t elem_size;
     struct CancelToken *scope; /* its caller's */
     ExceptionState exceptions; /* of the side that is not running */
-    uint8_t state;
     bool stopping;
     goro_generator_fn fn;
     void *arg;
@@ -32,14 +24,12 @@ struct goro_generator {
 };
 
 /* Each side may be inside a C++ catch block, and those need not end in order. */
-ALWAYS_INLINE void swap_exceptions(goro_generator *generator, const Goroutine *self)
+static void swap_exceptions(goro_generator *generator, const Goroutine *self)
 {
     ExceptionState *current = self->m->exceptions;
-    if (current) {
-        ExceptionState other = generator->exceptions;
-        generator->exceptions = *current;
-        *current = other;
-    }
+    ExceptionState other = generator->exceptions;
+    generator->exceptions = *current;
+    *current = other;
 }
 
 static void zero_value(const goro_generator *generator, void *elem)
@@ -63,21 +53,21 @@ static void finish(AddedStack *added, Goroutine *self)
     goro_generator *generator = added->arg;
     swap_exceptions(generator, self);
     /* One that is on its way out is now the caller's. */
-    if (self->m->exceptions)
-        self->m->exceptions->uncaught += generator->exceptions.uncaught;
+    self->m->exceptions->uncaught += generator->exceptions.uncaught;
     generator->added = NULL;
-    generator->state = GENERATOR_FINISHED;
 }
 
-/* Publishes the stacks from the innermost to the generator's own as not running. */
-ALWAYS_INLINE void suspend(goro_generator *generator, Stack *innermost)
+/* Shows the stacks from the innermost to the generator's own as not running. The caller may have
+ * yet to leave them: its last few frames need no guard, and the sweeper waits for suspended_at. */
+ALWAYS_INLINE void suspend(goro_generator *generator, AddedStack *added, Stack *innermost)
 {
-    generator->added->outer = NULL;
-    generator->state = GENERATOR_SUSPENDED;
-    STORE_RELAXED(&innermost->suspended_at, generator->yielded_at);
+    added->outer = NULL;
     /* Release: pairs with the loads in stack_may_run and list_roots. */
-    for (Stack *stack = innermost; stack; stack = stack->added->outer)
+    STORE_RELEASE(&innermost->owner, NULL);
+    for (Stack *stack = innermost; UNLIKELY(stack != added->stack);) {
+        stack = stack->added->outer;
         STORE_RELEASE(&stack->owner, NULL);
+    }
     STORE_RELEASE(&generator->innermost, innermost);
 }
 
@@ -94,8 +84,10 @@ static void list_roots(Holder *holder, const RootVisit *visit)
     /* Acquire: pairs with the store in suspend. */
     Stack *innermost = LOAD_ACQUIRE(&generator->innermost);
     RootVisit copy = *visit;
-    if (innermost)
-        stacks_visit_live(innermost, crossing_sp(generator->yielded_at), report_stack, &copy);
+    /* Acquire: pairs with the store in cross_stacks. A plain thread may be frozen just before it.
+     */
+    const FrameRecord *record = innermost ? LOAD_ACQUIRE(&innermost->suspended_at) : NULL;
+    stacks_visit_live(innermost, record ? crossing_sp(record) : 0, report_stack, &copy);
 }
 
 static bool give_stack(goro_generator *generator, unsigned stack_class)
@@ -108,8 +100,8 @@ static bool give_stack(goro_generator *generator, unsigned stack_class)
         added->on_end = finish;
         added->result = -EPIPE;
         generator->added = added;
-        generator->yielded_at = added_stack_start(added);
-        suspend(generator, added->stack);
+        STORE_RELAXED(&added->stack->suspended_at, added_stack_start(added));
+        suspend(generator, added, added->stack);
     }
     runtime_leave(self);
     return added != NULL;
@@ -137,43 +129,88 @@ goro_generator *goro_generator_new(goro_generator_fn fn, void *arg, size_t elem_
 static COLD int refuse_next(goro_generator *generator, void *elem, Goroutine *self)
 {
     runtime_leave(self);
-    if (generator->state == GENERATOR_RUNNING)
+    if (generator->added)
         return -EBUSY;
     zero_value(generator, elem);
     return -EPIPE;
 }
 
-UNINSTRUMENTED int goro_generator_next(goro_generator *generator, void *elem)
+ALWAYS_INLINE void note_resumed(goro_generator *generator, Stack *innermost, void *elem,
+                                const Goroutine *self)
 {
-    if (UNLIKELY(!generator))
+    STORE_RELAXED(&generator->innermost, NULL);
+    STORE_RELAXED(&innermost->sighting, 0); /* it is not cold */
+    generator->destination = elem;
+    generator->scope = self->cancel;
+}
+
+UNINSTRUMENTED static NOINLINE int next_in_general(goro_generator *generator, void *elem)
+{
+    if (!generator)
         return -EINVAL;
     Goroutine *self = crossing_begin();
     Stack *innermost = LOAD_RELAXED(&generator->innermost);
-    if (UNLIKELY(!innermost))
+    if (!innermost)
         return refuse_next(generator, elem, self);
-    STORE_RELAXED(&generator->innermost, NULL);
-    STORE_RELAXED(&innermost->sighting, 0); /* it is not cold */
-    generator->state = GENERATOR_RUNNING;
-    generator->destination = elem;
-    generator->scope = self->cancel;
+    note_resumed(generator, innermost, elem, self);
     swap_exceptions(generator, self);
     for (Stack *stack = innermost; stack; stack = stack->added->outer) {
         STORE_RELAXED(&stack->owner, self);
-        if (UNLIKELY(stack->added->forks != added_stack_forks))
+        if (stack->added->forks != added_stack_forks)
             stack_guard_inherited(stack);
     }
-    generator->added->reply = generator->stopping ? -EPIPE : 0;
-    return crossing_enter(self, generator->added, innermost, generator->yielded_at);
+    return crossing_enter(self, generator->added, innermost,
+                          LOAD_RELAXED(&innermost->suspended_at));
 }
 
-UNINSTRUMENTED static int arrive_after_yield(AddedStack *added)
+/* Enters the runtime, unless the crossing needs more than the plain steps: a request is pending, a
+ * tool watches, or either side has a C++ exception. The two fast paths make only tail calls, and so
+ * save no registers but cross_stacks's. The general ones enter at once, so no request is lost. */
+ALWAYS_INLINE bool try_enter(Machine *m, const goro_generator *generator)
 {
-    Goroutine *self = LOAD_RELAXED(&machine_current()->current);
+    STORE_RELAXED(&m->in_runtime, true);
+    atomic_signal_fence(memory_order_seq_cst); /* as in runtime_enter and stack_before_run */
+    const ExceptionState *current = m->exceptions;
+    unsigned counts = LOAD_ACQUIRE(&m->attention) | LOAD_ACQUIRE(&stack_watch) |
+                      LOAD_RELAXED(&observers) | current->uncaught | generator->exceptions.uncaught;
+    if (LIKELY(!(counts | (uintptr_t)current->caught | (uintptr_t)generator->exceptions.caught)))
+        return true;
+    STORE_RELEASE(&m->in_runtime, false);
+    return false;
+}
+
+UNINSTRUMENTED int goro_generator_next(goro_generator *generator, void *elem)
+{
+    Machine *m = machine_current();
+    Stack *stack = generator ? LOAD_RELAXED(&generator->innermost) : NULL;
+    if (UNLIKELY(!m || !stack))
+        return next_in_general(generator, elem);
+    Goroutine *self = LOAD_RELAXED(&m->current);
+    AddedStack *added = generator->added;
+    Stack *outer = self->stack;
+    bool can_cross = outer ? stack_contains(outer, crossing_stack_pointer()) : thread_can_cross;
+    if (UNLIKELY(!can_cross || stack != added->stack || added->forks != added_stack_forks))
+        return next_in_general(generator, elem);
+    STORE_RELAXED(&stack->owner, self);
+    if (UNLIKELY(!try_enter(m, generator)))
+        return next_in_general(generator, elem);
+    note_resumed(generator, stack, elem, self);
+    FrameRecord *to = LOAD_RELAXED(&stack->suspended_at);
+    STORE_RELAXED(&stack->suspended_at, NULL);
+    added->outer = outer;
+    self->stack = stack;
+    return cross_stacks_and_leave(&added->link.caller, to, &m->in_runtime, &m->attention);
+}
+
+/* Inside the runtime: goes back to whoever resumed the generator. */
+ALWAYS_INLINE int cross_out(goro_generator *generator, AddedStack *added, Goroutine *self,
+                            Machine *m)
+{
     Stack *innermost = self->stack;
+    FrameRecord *to = added_stack_caller(added);
     self->stack = added->outer;
-    suspend(added->arg, innermost);
-    runtime_leave(self);
-    return 0;
+    suspend(generator, added, innermost);
+    return cross_stacks_and_leave(&innermost->suspended_at, to, &m->in_runtime, &m->attention);
 }
 
 /* Whether the caller runs inside the generator, on stacks that can move to another thread. */
@@ -188,42 +225,62 @@ static bool may_yield(const goro_generator *generator, const Goroutine *self)
     return false;
 }
 
-ALWAYS_INLINE void copy_value(void *to, const void *from, size_t size)
-{
-    if (size == sizeof(uint64_t))
-        memcpy(to, from, sizeof(uint64_t));
-    else if (size == sizeof(uint32_t))
-        memcpy(to, from, sizeof(uint32_t));
-    else if (size)
-        memcpy(to, from, size);
-}
-
 static COLD void check_copy(const goro_generator *generator, const void *elem, uintptr_t pc)
 {
     sanitizer_read(elem, generator->elem_size, pc);
     sanitizer_write(generator->destination, generator->elem_size, pc);
 }
 
-UNINSTRUMENTED int goro_generator_yield(goro_generator *generator, const void *elem)
+UNINSTRUMENTED static NOINLINE int yield_in_general(goro_generator *generator, const void *elem)
 {
-    if (UNLIKELY(!generator || (!elem && generator->elem_size) ||
-                 !may_yield(generator, goroutine_current())))
+    Goroutine *self = goroutine_current();
+    if (!generator || (!elem && generator->elem_size) || !may_yield(generator, self))
         return -EINVAL;
-    if (UNLIKELY(generator->stopping))
+    if (generator->stopping)
         return -EPIPE;
     if (is_sanitized())
         check_copy(generator, elem, (uintptr_t)__builtin_return_address(0));
-    if (LIKELY(generator->destination))
-        copy_value(generator->destination, elem, generator->elem_size);
-    if (UNLIKELY(goroutine_current()->cancel != generator->scope))
+    if (generator->destination && generator->elem_size)
+        memcpy(generator->destination, elem, generator->elem_size);
+    if (self->cancel != generator->scope)
         fatal("a generator yielded inside a scope that it began");
 
-    Goroutine *self = crossing_begin();
+    self = crossing_begin();
     AddedStack *added = generator->added;
     swap_exceptions(generator, self);
     if (is_sanitized())
         sanitizer_added_cross(added, self);
-    return cross_stacks(&generator->yielded_at, added->link.caller, arrive_after_yield, added);
+    return cross_out(generator, added, self, self->m);
+}
+
+/* Copies a value of one of the usual sizes with no call, or returns false. */
+ALWAYS_INLINE bool copy_small(void *to, const void *from, size_t size)
+{
+    if (LIKELY(size == 8))
+        memcpy(to, from, 8);
+    else if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 16)
+        memcpy(to, from, 16);
+    else if (size == 1)
+        memcpy(to, from, 1);
+    else
+        return false;
+    return true;
+}
+
+UNINSTRUMENTED int goro_generator_yield(goro_generator *generator, const void *elem)
+{
+    Machine *m = machine_current();
+    AddedStack *added = generator ? generator->added : NULL;
+    if (UNLIKELY(!m || !added || !elem || generator->stopping || !generator->destination))
+        return yield_in_general(generator, elem);
+    Goroutine *self = LOAD_RELAXED(&m->current);
+    if (UNLIKELY(self->stack != added->stack || self->cancel != generator->scope || is_observed() ||
+                 !copy_small(generator->destination, elem, generator->elem_size) ||
+                 !try_enter(m, generator)))
+        return yield_in_general(generator, elem);
+    return cross_out(generator, added, self, m);
 }
 
 void goro_generator_free(goro_generator *generator)
@@ -231,7 +288,9 @@ void goro_generator_free(goro_generator *generator)
     if (!generator)
         return;
     generator->stopping = true;
-    if (goro_generator_next(generator, NULL) == -EBUSY)
+    if (generator->added)
+        generator->added->reply = -EPIPE;
+    if (next_in_general(generator, NULL) == -EBUSY)
         fatal("goro_generator_free of a generator that is running");
     holder_remove(&generator->holder);
     free(generator);

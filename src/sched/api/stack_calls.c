@@ -89,7 +89,7 @@ UNINSTRUMENTED int goro_call_with_stack(size_t size, void (*fn)(void *), void *a
 static uintptr_t crossed_from(const Goroutine *g, StackRange thread)
 {
     for (const Stack *stack = g->stack; stack && stack->added; stack = stack_outer(stack)) {
-        uintptr_t sp = crossing_sp(stack->added->link.caller);
+        uintptr_t sp = crossing_sp(added_stack_caller(stack->added));
         if (stack_range_holds(thread, sp))
             return sp;
     }

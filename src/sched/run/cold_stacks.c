@@ -48,10 +48,10 @@ static uint32_t sighting_of(const Stack *stack)
 /* Under the mark: the lowest byte that is in use, or 0 if that is not known. */
 static uintptr_t lowest_in_use(const Stack *stack)
 {
-    /* Acquire, both: as in stack_may_run. Whoever has come to run since then waits for the mark. */
+    /* Acquire, each: as in stack_may_run. Whoever has come to run since then waits for the mark. */
     const Goroutine *owner = LOAD_ACQUIRE(&stack->owner);
     if (!owner) {
-        const FrameRecord *record = LOAD_RELAXED(&stack->suspended_at);
+        const FrameRecord *record = LOAD_ACQUIRE(&stack->suspended_at);
         return record ? crossing_sp(record) : 0;
     }
     uintptr_t sp = (uintptr_t)LOAD_ACQUIRE(&owner->context.frame);
@@ -65,7 +65,7 @@ static uintptr_t lowest_in_use(const Stack *stack)
         return 0;
     for (unsigned depth = 0; inner && inner->added && depth < CHAIN_DEPTH; depth++) {
         if (inner->added->outer == stack)
-            return crossing_sp(inner->added->link.caller);
+            return crossing_sp(added_stack_caller(inner->added));
         inner = inner->added->outer;
     }
     return 0;
@@ -89,7 +89,8 @@ static bool discard_unused(const Stack *stack)
     /* Partner: the fence in stack_make_ready. */
     atomic_thread_fence(memory_order_seq_cst);
     uintptr_t used = lowest_in_use(stack) & -os_stack_page_size();
-    size_t unused = stack_contains(stack, used) ? used - (uintptr_t)stack->low : 0;
+    size_t unused =
+        stack_contains(stack, used) && !stack->has_own_contexts ? used - (uintptr_t)stack->low : 0;
     size_t left = unused > done ? unused - done : 0;
     if (left)
         os_stack_discard(stack->low + done, left < STACK_PIECE_SIZE ? left : STACK_PIECE_SIZE);

@@ -36,8 +36,9 @@ void crossing_prepare_thread(Goroutine *self)
 
 UNINSTRUMENTED int crossing_arrive(AddedStack *added)
 {
-    runtime_leave(LOAD_RELAXED(&added->stack->owner));
-    return added->reply;
+    int reply = added->reply;
+    runtime_leave(LOAD_RELAXED(&machine_current()->current));
+    return reply;
 }
 
 UNINSTRUMENTED static int arrive_after_end(AddedStack *added)
@@ -48,9 +49,16 @@ UNINSTRUMENTED static int arrive_after_end(AddedStack *added)
     return result;
 }
 
-/* The next two are called from arch/crossing.h. */
+/* These are called from the assembly of arch/crossing.h. */
+int crossing_attend(void);
 _Noreturn void added_stack_main(AddedStack *added);
 int added_stack_unwinds(int version, int actions);
+
+__attribute__((used)) int crossing_attend(void)
+{
+    gate_attend_leaving(goroutine_current());
+    return 0;
+}
 
 __attribute__((used)) UNINSTRUMENTED void added_stack_main(AddedStack *added)
 {
@@ -59,8 +67,8 @@ __attribute__((used)) UNINSTRUMENTED void added_stack_main(AddedStack *added)
     added_stacks_drop_inside(self, added->stack);
     added_stack_end(added, self);
     self->stack = added->outer;
-    FrameRecord *never_resumed;
-    cross_stacks(&never_resumed, added->link.caller, arrive_after_end, added);
+    _Atomic(FrameRecord *) never_resumed;
+    cross_stacks(&never_resumed, added_stack_caller(added), arrive_after_end, added);
     __builtin_unreachable();
 }
 

@@ -35,7 +35,7 @@ int crossing_arrive(AddedStack *added);
 
 /* Puts `added` and the stacks inside it, which self owns, on self's chain, leaves the runtime, and
  * goes to `to`, which is on `innermost`. Returns when they are left again, with the result of that
- * crossing. In a tail call it costs no mispredicted return. */
+ * crossing. */
 ALWAYS_INLINE int crossing_enter(Goroutine *self, AddedStack *added, Stack *innermost,
                                  FrameRecord *to)
 {
