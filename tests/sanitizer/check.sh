@@ -54,6 +54,8 @@ check_address() {
     reported use_after_free heap-use-after-free 'in late_user'
     reported use_of_freed_channel heap-use-after-free 'in late_sender'
     reported overrun_after_switch stack-buffer-overflow "'numbers'.*overflows this variable"
+    reported overrun_from_added_stack stack-buffer-overflow 'in overrun_from_added_stack'
+    reported overrun_in_generator "'numbers'.*overflows this variable" 'in overrun_in_generator'
     reported receive_too_much stack-buffer-overflow "'small'.*overflows this variable"
     reported overflow 'goro: fatal: stack overflow' ' descend at '
 }
@@ -71,7 +73,7 @@ check_thread() {
     reported overflow 'goro: fatal: stack overflow' ' descend at '
     TSAN_OPTIONS+=:symbolize=0
     for race in across_switch across_preemption after_spawn against_buffered_send across_wake \
-        between_readers on_read_buffer; do
+        between_readers on_read_buffer on_added_stacks; do
         reported race_$race 'data race' 'reported 1 warnings'
     done
 }

@@ -211,6 +211,52 @@ static void overflow(void)
     await_calm();
 }
 
+static NOINLINE void overrun_from_added_stack(void)
+{
+    int numbers[4] = {0};
+    int *volatile start = numbers;
+    MUST(goro_call_with_stack(0, late_user, start + 4) == 0);
+}
+
+static void overrun_after_yield(goro_generator *generator, void *unused)
+{
+    (void)unused;
+    int numbers[4] = {0};
+    int *volatile start = numbers;
+    MUST(goro_generator_yield(generator, NULL) == 0);
+    late_user(start + 4);
+}
+
+static NOINLINE void overrun_in_generator(void)
+{
+    goro_generator *generator = goro_generator_new(overrun_after_yield, NULL, 0, 0);
+    while (goro_generator_next(generator, NULL) == 0)
+        goro_yield();
+}
+
+static void generate_a_write(goro_generator *generator, void *unused)
+{
+    (void)generator;
+    first_writer(unused);
+}
+
+static void write_in_generator(void *unused)
+{
+    goro_generator *generator = goro_generator_new(generate_a_write, unused, 0, 0);
+    MUST(goro_generator_next(generator, NULL) == -EPIPE);
+    goro_generator_free(generator);
+}
+
+static void write_on_added_stack(void *unused)
+{
+    MUST(goro_call_with_stack(0, second_writer, unused) == 0);
+}
+
+static void race_on_added_stacks(void)
+{
+    in_turn(write_in_generator, write_on_added_stack, NULL);
+}
+
 int main(int argc, char **argv)
 {
     static Case cases[] = {
@@ -223,9 +269,12 @@ int main(int argc, char **argv)
         CASE(race_between_readers),
         CASE(race_on_element),
         CASE(race_on_read_buffer),
+        CASE(race_on_added_stacks),
         CASE(use_after_free),
         CASE(use_of_freed_channel),
         CASE(overrun_after_switch),
+        CASE(overrun_from_added_stack),
+        CASE(overrun_in_generator),
         CASE(receive_too_much),
         CASE(leak),
         CASE(overflow),

@@ -180,6 +180,67 @@ static void parked_at_exit(void)
     await_calm();
 }
 
+static void jump_from_added_stack(void *target)
+{
+    jump_from_depth(*(jmp_buf *)target);
+}
+
+static NOINLINE void jump_over_two_stacks(jmp_buf *target)
+{
+    char buffer[200];
+    fill(buffer, sizeof buffer);
+    MUST(goro_call_with_stack(0, jump_from_added_stack, target) == 0);
+}
+
+static void use_some_stack(void *unused)
+{
+    (void)unused;
+    char buffer[3000];
+    fill(buffer, sizeof buffer);
+    goro_yield();
+}
+
+static void generate_for_ever(goro_generator *generator, void *unused)
+{
+    char *block = malloc(18);
+    do
+        MUST(goro_call_with_stack(0, use_some_stack, unused) == 0);
+    while (goro_generator_yield(generator, NULL) == 0);
+    free(block);
+}
+
+static void cross_every_way(void *generator)
+{
+    jmp_buf target;
+    if (!setjmp(target))
+        jump_over_two_stacks(&target);
+    use_some_stack(NULL);
+    MUST(goro_call_on_thread_stack(use_some_stack, NULL) == 0);
+    MUST(goro_generator_next(generator, NULL) == 0);
+}
+
+static void hold_below_an_added_stack(void *unused)
+{
+    char *volatile block = malloc(19);
+    MUST(goro_call_with_stack(0, hold_in_register, unused) == 0);
+    free(block);
+}
+
+/* Suspended at exit, with a block that only its stack knows of. */
+static goro_generator *volatile kept_generator;
+
+static void added_stacks(void)
+{
+    kept_generator = goro_generator_new(generate_for_ever, NULL, 0, 0);
+    for (int round = 0; round < 10; round++) {
+        goro_wg done = {0};
+        MUST(goro_wg_go(&done, cross_every_way, kept_generator) == 0);
+        goro_wg_wait(&done);
+    }
+    MUST(goro_go(hold_below_an_added_stack, NULL) == 0);
+    await_calm();
+}
+
 static void exit_from_goroutine(void)
 {
     if (getenv("EXIT_FROM_GOROUTINE"))
@@ -190,9 +251,13 @@ static void exit_from_goroutine(void)
 
 int main(int argc, char **argv)
 {
-    static Case cases[] = {
-        CASE(exit_from_goroutine),       CASE(stacks_and_threads), CASE(jumps),
-        CASE(last_holder_frees_channel), CASE(preemption),         CASE(parked_at_exit)};
+    static Case cases[] = {CASE(exit_from_goroutine),
+                           CASE(stacks_and_threads),
+                           CASE(jumps),
+                           CASE(last_holder_frees_channel),
+                           CASE(preemption),
+                           CASE(parked_at_exit),
+                           CASE(added_stacks)};
     Argument on_threads_stack = {.block = malloc(17)};
     fill((char *)&on_threads_stack.number, sizeof on_threads_stack.number);
     int result = run_cases(cases, COUNT_OF(cases), argc, argv);

@@ -1,8 +1,6 @@
 /* Memory goes back to the kernel once the goroutines that used it have ended. */
 #include "support.h"
 
-#include <sys/mman.h>
-
 enum {
     MEMBERS_MAX = 2000,
     SURVIVOR_PERIOD = 50
@@ -16,13 +14,6 @@ typedef struct Member {
 
 static Member members[MEMBERS_MAX];
 static goro_wg parked;
-
-static bool is_resident(uintptr_t page)
-{
-    unsigned char state = 0;
-    CHECK(mincore((void *)page, 1, &state) == 0 || errno == ENOMEM);
-    return state & 1;
-}
 
 static void take_part(void *arg)
 {

@@ -1,15 +1,11 @@
 /* Running out of mappings or of address space. */
 #include "support.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
+#include <stdio.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 
 enum {
-    MAPPINGS_MAX = 1 << 20,
     SPAWNS_MAX = 100000
 };
 
@@ -52,38 +48,6 @@ static long park_and_finish(long wanted)
     goro_wg_wait(&ended);
     CHECK_EQ(finished, count);
     return count;
-}
-
-static struct {
-    char *start;
-    size_t size;
-    void *singles[16];
-} hoard;
-
-/* Splits one region until the kernel refuses, and then takes what mmap still allows. */
-static void hoard_mappings(void)
-{
-    long limit = read_number("/proc/sys/vm/max_map_count", "");
-    if (limit > MAPPINGS_MAX)
-        test_skip("vm.max_map_count is too large to reach");
-    size_t page = (size_t)getpagesize();
-    hoard.size = (size_t)limit * page;
-    hoard.start = mmap(NULL, hoard.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(hoard.start != MAP_FAILED);
-    for (char *next = hoard.start; mprotect(next, page, PROT_READ) == 0;)
-        next += 2 * page;
-    CHECK_EQ(errno, ENOMEM);
-    /* Shared mappings do not merge. */
-    for (size_t i = 0; i < 16; i++)
-        hoard.singles[i] = mmap(NULL, page, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    CHECK(hoard.singles[15] == MAP_FAILED);
-}
-
-static void free_hoard(void)
-{
-    for (size_t i = 0; hoard.singles[i] != MAP_FAILED; i++)
-        CHECK_EQ(munmap(hoard.singles[i], 1), 0);
-    CHECK_EQ(munmap(hoard.start, hoard.size), 0);
 }
 
 static goro_wg keeping;
@@ -164,22 +128,35 @@ TEST(without_address_space_the_spawn_fails_and_the_program_goes_on)
     IN_GOROUTINE(run_out_of_address_space);
 }
 
-/* Makes the kernel answer MADV_GUARD_INSTALL as those before 6.13 do. */
-static void forgo_guard_markers(void)
+static void do_nothing(void *unused UNUSED)
 {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ADVICE_GUARD_INSTALL, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
-    CHECK_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
-        test_skip("the kernel has no seccomp filters");
-    CHECK(!have_guard_markers());
+}
+
+static void limit_address_space(size_t room)
+{
+    struct rlimit limit;
+    CHECK_EQ(getrlimit(RLIMIT_AS, &limit), 0);
+    limit.rlim_cur = (size_t)read_number("/proc/self/status", "VmSize:") * KIB + room;
+    CHECK_EQ(setrlimit(RLIMIT_AS, &limit), 0);
+}
+
+TEST(address_space_that_a_burst_has_left_serves_other_sizes_at_once)
+{
+    CHECK_EQ(park_and_finish(100), 100);
+    limit_address_space(1024 * MIB);
+    CHECK_OP(park_and_finish(SPAWNS_MAX), <, SPAWNS_MAX);
+    CHECK_EQ(goro_call_with_stack(128 * MIB, do_nothing, NULL), 0);
+    CHECK_EQ(goro_spawn(do_nothing, NULL, &(goro_attr){.stack_size = 256 * MIB}), 0);
+}
+
+TEST_ONCE(stacks_leave_the_program_some_address_space)
+{
+    CHECK_EQ(setenv("GORO_MAXPROCS", "1", 1), 0);
+    CHECK_EQ(park_and_finish(100), 100);
+    limit_address_space(2048 * MIB);
+    CHECK_OP(park_many(SPAWNS_MAX), <, SPAWNS_MAX);
+    CHECK(mmap(NULL, 32 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    CHECK_EQ(goro_call_with_stack(512 * MIB, do_nothing, NULL), -ENOMEM);
 }
 
 static void overflow(void *unused UNUSED)
@@ -219,30 +196,23 @@ TEST_ONCE(locked_memory_refuses_markers_and_is_guarded_all_the_same)
     CHECK_FATAL(overflow_in_locked_memory, "has used up its 256 KiB stack");
 }
 
-static int run_two_bursts(void *unused UNUSED)
+static int count_mappings(void)
 {
-    long count = read_number("/proc/sys/vm/max_map_count", "") / 4;
-    long idle_kib = read_number("/proc/self/status", "VmSize:");
-    /* Together the bursts need more guards than there are at one time. */
-    for (int burst = 0; burst < 2; burst++) {
-        CHECK_EQ(park_and_finish(count), count);
-        while (read_number("/proc/self/status", "VmSize:") > idle_kib + count * 64)
-            goro_sleep(20 * GORO_MS);
-    }
-    return 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    CHECK(maps);
+    int count = 0;
+    for (int c; (c = getc_unlocked(maps)) != EOF;)
+        count += c == '\n';
+    CHECK_EQ(fclose(maps), 0);
+    return count;
 }
 
-static void burst_twice(void)
-{
-    IN_GOROUTINE(run_two_bursts);
-}
-
-TEST_ONCE(mprotect_guards_are_won_back_after_a_burst)
+TEST_ONCE(the_mappings_of_guards_go_back_after_a_burst)
 {
     forgo_guard_markers();
-    if (read_number("/proc/sys/vm/max_map_count", "") > SPAWNS_MAX)
-        test_skip("vm.max_map_count is too large to reach");
-    TestChild child = test_child(burst_twice, 50000);
-    CHECK_EQ(child.status, 0);
-    CHECK(!strstr(child.output, "vm.max_map_count"));
+    CHECK_EQ(park_many(2000), 2000);
+    CHECK_OP(count_mappings(), >, 4000);
+    goro_wg_done(&release);
+    while (count_mappings() > 1000)
+        usleep(20000);
 }

@@ -16,15 +16,14 @@ static long choose_count(void)
 {
     if (test_is_slow())
         return 2000;
-    /* A guard made by mprotect takes two mappings. */
     if (!have_guard_markers())
-        return 20000;
+        return 30000; /* more than mprotect can guard at once */
 #ifdef IN_FULL
     long kib_each = 2 * getpagesize() / 1024;
     if (read_number("/proc/meminfo", "MemAvailable:") > 1000000 * kib_each)
         return 1000000;
 #endif
-    return 50000; /* still more than mprotect could guard */
+    return 50000;
 }
 
 static int park_all(void *unused UNUSED)

@@ -114,6 +114,35 @@ TEST_ONCE(a_frame_that_ends_deep_in_the_guard)
     check_report(overflow_beside_another, "has used up its 256 KiB stack");
 }
 
+static goro_wg in_place, never;
+
+static void lie_below(void *unused UNUSED)
+{
+    goro_wg_done(&in_place);
+    goro_wg_wait(&never);
+}
+
+static void overflow_above_others(void)
+{
+    goro_wg_add(&never, 1);
+    goro_wg_add(&in_place, 20);
+    for (int i = 0; i < 20; i++)
+        CHECK_EQ(goro_go(lie_below, NULL), 0);
+    goro_wg_wait(&in_place);
+    run_with(announce_and_overflow, NULL, attr);
+}
+
+/* Tests get the flags that programs do. */
+TEST_ONCE(a_frame_that_would_end_in_another_stack)
+{
+#ifndef PROBES_FRAMES
+    test_skip("this compiler has no -fstack-clash-protection");
+#endif
+    each_level = make_a_large_frame;
+    for (ballast_size = DEFAULT_STACK + 96 * KIB; ballast_size < MIB; ballast_size += 200 * KIB)
+        check_report(overflow_above_others, "has used up its 256 KiB stack");
+}
+
 static void stop_and_overflow(void *unused)
 {
     goro_stop_world();

@@ -28,3 +28,23 @@ void overflow_stack(void (*each_level)(void));
 
 /* Whether the kernel has guard markers (Linux 6.13). */
 bool have_guard_markers(void);
+
+/* Makes the kernel answer MADV_GUARD_INSTALL as those before 6.13 do. */
+void forgo_guard_markers(void);
+
+/* Takes every mapping that the process has left, and gives them back. */
+void hoard_mappings(void);
+void free_hoard(void);
+
+bool is_resident(uintptr_t address);
+
+/* Whether the byte below the caller's stack faults. */
+bool guard_is_below_caller(void);
+
+size_t stack_bytes_in_use(void);
+
+/* A dump of all goroutines. Each call overwrites the last one's. */
+const char *dump_text(void);
+
+/* Whether some root holds ~hidden. The caller thus need not hold that value itself. */
+bool roots_hold_complement_of(uintptr_t hidden);
