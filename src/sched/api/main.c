@@ -119,6 +119,7 @@ static void run_and_await(const SwitchFrame *resume, Goroutine *g)
 
 static void run_resumably(void *g)
 {
+    edge_release(g); /* it starts after whatever the program's wrapper has done */
     context_capture(run_and_await, g);
 }
 
