@@ -2,6 +2,7 @@
 
 #include "base/fork.h"
 #include "base/hooks.h"
+#include "base/settings.h"
 #include "core/labels.h"
 #include "os/clock.h"
 #include "os/thread.h"
@@ -99,7 +100,7 @@ static void set_up(void)
     while (resize_setup() != 0)
         wait_for_resources();
     driver->setup();
-    if (every_call_is_watched())
+    if (every_call_is_watched() || settings.schedtrace)
         start_threads();
 }
 
