@@ -4,6 +4,7 @@
 #include "arch/signal_context.h"
 #include "os/clock.h"
 #include "os/loader.h"
+#include "os/memory.h"
 #include "os/signal.h"
 #include "os/syscall.h"
 #include "os/timespec.h"
@@ -18,16 +19,9 @@ enum {
     SMALLEST_PAGE = 4096
 };
 
-/* The kernel reads the set before it looks at `how`. */
-static bool is_readable(uintptr_t address)
-{
-    return address >= SMALLEST_PAGE &&
-           os_syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(SignalMask)) != -EFAULT;
-}
-
 static bool code_before_is_readable(uintptr_t pc)
 {
-    return pc % SMALLEST_PAGE >= CALL_CODE_REACH || is_readable(pc - CALL_CODE_REACH);
+    return pc % SMALLEST_PAGE >= CALL_CODE_REACH || os_is_readable(pc - CALL_CODE_REACH);
 }
 
 static bool matches(const CutCall *cut, const CallSample *sample)
@@ -55,7 +49,7 @@ static bool looks_like_timed_futex(const SystemCall *call)
     const long *arguments = call->arguments;
     return !(arguments[1] & ~OPERATION_BITS) && call_rule(&futex) &&
            arguments[4] != sizeof(SignalMask) /* as for ppoll */ &&
-           is_readable((uintptr_t)arguments[0]) && is_readable((uintptr_t)arguments[3]);
+           os_is_readable((uintptr_t)arguments[0]) && os_is_readable((uintptr_t)arguments[3]);
 }
 
 static void identify(CutCall *cut, const CallSample *sample)

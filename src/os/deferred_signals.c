@@ -7,10 +7,15 @@
 static _Thread_local _Atomic bool resting SIGNAL_SAFE_TLS;
 static _Thread_local _Atomic SignalMask deferred SIGNAL_SAFE_TLS;
 
-void os_rest_begin(void)
+void os_rest_resume(void)
 {
     STORE_RELAXED(&resting, true);
     atomic_signal_fence(memory_order_seq_cst); /* partner: the handler that defers */
+}
+
+void os_rest_begin(void)
+{
+    os_rest_resume();
     os_release_deferred_signals();
 }
 
@@ -52,4 +57,10 @@ void os_release_deferred_signals(void)
 {
     if (LOAD_RELAXED(&deferred))
         (void)os_signal_unblock(atomic_exchange_explicit(&deferred, 0, memory_order_relaxed));
+}
+
+void os_release_deferred_signals_in(ucontext_t *context)
+{
+    SignalMask released = atomic_exchange_explicit(&deferred, 0, memory_order_relaxed);
+    os_signal_set_interrupted_mask(context, os_signal_interrupted_mask(context) & ~released);
 }

@@ -12,8 +12,14 @@
 void os_rest_begin(void);
 void os_rest_end(void);
 bool os_is_resting(void);
+/* For a handler that ended a rest, just before it returns to the sleep. */
+void os_rest_resume(void);
 
 /* From a handler: makes the signal pending again, and leaves it blocked on this thread until the
  * next rest or os_release_deferred_signals. Another thread may take it meanwhile. */
 void os_defer_signal(const siginfo_t *info, ucontext_t *context);
 void os_release_deferred_signals(void);
+
+/* The same, from a handler that did not find the thread working inside the runtime. Its return
+ * would otherwise block them again. */
+void os_release_deferred_signals_in(ucontext_t *context);

@@ -41,3 +41,10 @@ void os_discard(void *start, size_t size)
     os_syscall(SYS_madvise, low, high - low, MADV_NOHUGEPAGE);
     os_syscall(SYS_madvise, low, high - low, MADV_DONTNEED);
 }
+
+/* The kernel reads the set of signals before it finds that `how` is invalid. */
+bool os_is_readable(uintptr_t address)
+{
+    return address &&
+           os_syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != -EFAULT;
+}

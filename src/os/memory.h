@@ -11,3 +11,6 @@ void *os_map_aligned(size_t size, bool huge_pages);
 
 /* Frees the pages that lie wholly within the range, which read as zero afterwards. */
 void os_discard(void *start, size_t size);
+
+/* Whether the 8 bytes there can be read. Safe in a signal handler. */
+bool os_is_readable(uintptr_t address);

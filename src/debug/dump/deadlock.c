@@ -60,6 +60,16 @@ static bool a_thread_waits(void)
     return false;
 }
 
+/* Such a thread tells sysmon when it begins to wait, or ends. */
+static bool a_known_thread_is_busy(void)
+{
+    for (const Machine *m = machine_first(); m; m = m->all_next) {
+        if (machine_state(m) == M_PLAIN && !machine_waits_for_good(m))
+            return true;
+    }
+    return false;
+}
+
 int64_t deadlock_check(void)
 {
     /* Only sysmon comes here. */
@@ -71,18 +81,19 @@ int64_t deadlock_check(void)
         return NEVER;
     GoroutineCursor cursor = {0};
     bool thread_waits = a_thread_waits();
+    bool some_wait = thread_waits || goroutine_next(&cursor);
     /* Stalled before the listing too: a P that was busy as `activity` was read could wake a thread
      * that the listing has passed, and be idle again by the end. */
-    if ((thread_waits || goroutine_next(&cursor)) && sched_is_stalled() &&
-        !program_awaits_signal() && os_threads_all(cannot_wake_anybody) == 1 &&
-        sched_is_stalled() &&
+    if (some_wait && sched_is_stalled() && !program_awaits_signal() &&
+        os_threads_all(cannot_wake_anybody) == 1 && sched_is_stalled() &&
         atomic_load_explicit(&sched.activity, memory_order_seq_cst) == activity) {
         crash_blame_everyone();
         fatal("deadlock: every goroutine and thread waits, and nothing can wake any");
     }
 
-    /* A thread that never called goro may end without a word, so look again, ever more seldom. */
+    /* A thread with no record, or that has just given its record up, ends without a word. So look
+     * again, ever more seldom. */
     recheck = activity == last_activity ? time_after(recheck, recheck) : FIRST_RECHECK;
     last_activity = activity;
-    return thread_waits ? recheck : NEVER;
+    return thread_waits || (some_wait && !a_known_thread_is_busy()) ? recheck : NEVER;
 }

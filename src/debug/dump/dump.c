@@ -5,6 +5,7 @@
 #include "core/sanitizer/sanitizer.h"
 #include "debug/dump/report.h"
 #include "os/fd.h"
+#include "os/module_list.h"
 #include "os/spare_stack.h"
 #include "sched/state/machine.h"
 
@@ -29,7 +30,9 @@ static int run_job(void (*work)(void *), Job *job)
     if (marks)
         goro_block_begin();
     sanitizer_ignore_begin();
+    os_modules_hold();
     int error = os_on_spare_stack(work, job);
+    os_modules_release();
     sanitizer_ignore_end();
     if (marks)
         goro_block_end();
@@ -64,7 +67,9 @@ static void write_dump(void *arg)
 int dump_everything(int fd)
 {
     Job job = {.fd = fd, .snapshot.scope = SNAPSHOT_EVERYTHING};
+    os_modules_hold();
     write_dump(&job);
+    os_modules_release();
     return job.error;
 }
 

@@ -108,7 +108,7 @@ void admission_drain(AdmissionWait *wait)
         Census census = take_census(round);
         int64_t now = os_now();
         if (now - wait->since >= wait->reported + REPORT_PERIOD) {
-            /* HOOK */
+            hooks.stop_delayed(wait->reported, now - wait->since);
             wait->reported = now - wait->since;
         }
         if (census.earlier == 0 && census.admitted == 0)

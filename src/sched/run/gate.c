@@ -2,6 +2,7 @@
 #include "sched/run/gate.h"
 
 #include "core/sanitizer/sanitizer.h"
+#include "os/deferred_signals.h"
 #include "os/program.h"
 #include "sched/procs/handoff.h"
 #include "sched/procs/retake.h"
@@ -103,6 +104,7 @@ void gate_attend_leaving(Goroutine *self)
     if (LOAD_RELAXED(&self->m->attention) & ATTEND_SIGNALS) {
         machine_clear_request(self->m, ATTEND_SIGNALS);
         sigurg_resume_ticks(self->m);
+        os_release_deferred_signals();
     }
     if (LOAD_RELAXED(&self->m->attention) & ATTEND_MODULES)
         modules_catch_up();

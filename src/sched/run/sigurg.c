@@ -3,6 +3,7 @@
 #include "core/cancel.h"
 #include "os/brief_call.h"
 #include "os/cut_call.h"
+#include "os/deferred_signals.h"
 #include "os/sanitizer/sanitizer_api.h"
 #include "os/sanitizer/tsan_signal.h"
 #include "os/shared_signal.h"
@@ -147,6 +148,8 @@ static bool is_goros(const Machine *m, const siginfo_t *info)
 static NOINLINE void handle(siginfo_t *info, ucontext_t *context)
 {
     Machine *m = machine_current();
+    if (m && !LOAD_RELAXED(&m->in_runtime))
+        os_release_deferred_signals_in(context);
     CutCall cut;
     bool unfinished = find_cut_call(m, &cut, context);
     for (;; info = &cut.next_signal) {

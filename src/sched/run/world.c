@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "core/observe.h"
 #include "os/clock.h"
+#include "os/deferred_signals.h"
 #include "os/thread.h"
 #include "sched/run/admission.h"
 #include "sched/run/gate.h"
@@ -276,6 +277,8 @@ static bool swap_in_runtime(Machine *m, bool inside)
     bool was_inside = LOAD_RELAXED(&m->in_runtime);
     STORE_RELEASE(&m->in_runtime, inside);
     atomic_signal_fence(memory_order_seq_cst);
+    if (!inside)
+        os_release_deferred_signals();
     return was_inside;
 }
 

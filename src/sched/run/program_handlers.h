@@ -1,0 +1,18 @@
+/* Running the program's signal handlers so that they may call goro. */
+#pragma once
+
+#include "os/signal.h"
+
+/* Whether a handler for that signal goes through program_handler_run. */
+bool program_handler_is_wrapped(int number);
+
+/* What program_handler_run calls. `flags` are those that the program gave to sigaction. */
+typedef struct ProgramHandler {
+    SignalHandler *function;
+    int flags;
+} ProgramHandler;
+ProgramHandler program_handler_get(int number);
+void program_handler_set(int number, ProgramHandler handler);
+
+/* What is installed in such a handler's place, with SA_SIGINFO. */
+void program_handler_run(int number, siginfo_t *info, void *context);
