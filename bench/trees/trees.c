@@ -157,7 +157,7 @@ int main(int argc, char **argv)
     const Node *lasting = new_tree(max_depth);
     run_tasks();
     total_nodes += count_nodes(lasting);
-    printf("%ld nodes, %lu collections, %.2f s\n", (long)total_nodes,
-           (unsigned long)GC_get_gc_no(), seconds() - start);
+    printf("%ld nodes, %lu collections, %.2f s\n", (long)total_nodes, (unsigned long)GC_get_gc_no(),
+           seconds() - start);
     return 0;
 }

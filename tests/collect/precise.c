@@ -14,15 +14,17 @@ static void step_between_safe_points(void *counter)
 {
     atomic_long *step = counter;
     CHECK(!goro_safepoints_only(true));
+    const volatile uint32_t *pending = goro_safepoint();
     while (!finishing) {
         ++*step;
         for (volatile int i = 0; i < 2000; i++) {
         }
         ++*step;
-        if (*step % 512 == 0)
+        bool sleeps = step != steps && *step % 512 == 0; /* the first only polls */
+        if (sleeps)
             goro_sleep(10 * GORO_US);
-        else
-            goro_safepoint();
+        if (sleeps || *pending)
+            pending = goro_safepoint();
     }
     CHECK(goro_safepoints_only(false));
 }

@@ -5,6 +5,7 @@
  * the P's holder takes the id, inside the runtime, which needs no locked instruction; in the rare
  * case that a goroutine has lost the P and kept the id, the new holder waits for it. */
 #include "core/sanitizer/sanitizer.h"
+#include "sched/run/admission.h"
 #include "sched/run/gate.h"
 #include "sched/state/sched.h"
 
@@ -75,6 +76,7 @@ static COLD void await_release(const Pin *pin)
 
 int goro_proc_pin(void)
 {
+    admission_pass();
     for (;;) {
         Goroutine *self = runtime_enter();
         Machine *m = self->m;

@@ -13,7 +13,9 @@ bool goro_safepoints_only(bool on)
     return was_on;
 }
 
-void goro_safepoint(void)
+const volatile uint32_t *goro_safepoint(void)
 {
     runtime_poll();
+    /* The program reads it as a plain word: an atomic one has the same layout. */
+    return (const volatile uint32_t *)(const volatile void *)&goroutine_current()->m->attention;
 }
