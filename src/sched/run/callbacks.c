@@ -116,8 +116,9 @@ static bool frame_pins(uintptr_t pc, void *arg)
 static bool is_final(const Site *site)
 {
     const GoroutineKind *kind = LOAD_RELAXED(&machine_current()->current)->kind;
-    return os_code_is_goro(site->pc) && (site->shape == FRAME_OUTERMOST ||
-                                         (kind && site->rule.function == (uintptr_t)kind->body));
+    return os_code_is_goro(site->pc) &&
+           (site->shape == FRAME_OUTERMOST || site->rule.function == (uintptr_t)goroutine_entry ||
+            (kind && site->rule.function == (uintptr_t)kind->body));
 }
 
 NOINLINE Callback callback_find(void)

@@ -78,7 +78,11 @@ static Callback find_reason(Machine *m)
         return (Callback){.reason = PIN_LOCK};
     if (machine_is_pinned(m))
         return (Callback){.reason = PIN_REQUESTED};
-    return (Callback){.reason = PIN_NONE};
+    Callback callback = callback_find();
+    /* A library that came after goro's wrappers were bound may have taken a lock unseen. */
+    if (callback.reason == PIN_UNKNOWN_CODE && wrappers_may_be_bypassed() && modules_are_stale())
+        held_locks_enter();
+    return callback;
 }
 
 /* GORO_DEBUG=alwaysmove=1. A thread that is about to resume the goroutine that it parked ends
