@@ -1,0 +1,11 @@
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND AND NOT CMAKE_CROSSCOMPILING)
+  pkg_check_modules(LUA QUIET IMPORTED_TARGET lua5.4)
+endif()
+if(NOT LUA_FOUND OR CMAKE_CROSSCOMPILING)
+  message(STATUS "Leaving out the Lua example: it needs Lua 5.4")
+  return()
+endif()
+
+add_executable(goro_lua channel.c interpreter.c main.c message.c)
+target_link_libraries(goro_lua PRIVATE goro::goro PkgConfig::LUA)
