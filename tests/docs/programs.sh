@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # programs.sh PAGE COMPILER ARGUMENT...
-# Compiles and runs each complete C program in a Markdown page, and checks what it prints.
+# Compiles and runs each complete C or C++ program in a Markdown page, and checks what it prints.
 set -euo pipefail
 page=$(realpath "$1") compiler=$2
 shift 2
@@ -8,22 +8,23 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-# A block that opens on line N becomes N.c; its first line's options go to N.mode, and an output
+# A block that opens on line N becomes N.c or N.cpp; its first line's options go to N.mode, and an output
 # block that is the next block to N.expected.
 awk -v page="$page" '
     !inside && /^ *```/ {
         inside = 1
         indent = index($0, "`")
         file = ""
-        if ($1 == "```c") {
-            file = NR ".c"
+        is_code = $1 == "```c" || $1 == "```cpp"
+        if (is_code) {
+            file = NR "." substr($1, 4)
             print $2 > (NR ".mode")
             print "#line " NR + 1 " \"" page "\"" > file
         } else if ($1 == "```output" && program) {
             file = program ".expected"
             printf "" > file
         }
-        program = $1 == "```c" ? NR : 0
+        program = is_code ? NR : 0
         next
     }
     inside && /^ *``` *$/ { inside = 0; next }
@@ -35,11 +36,13 @@ fail() {
 }
 
 count=0
-for source in $(grep -l '^int main(' ./*.c | sort -V); do
-    line=$(basename "$source" .c)
+for source in $(grep -l '^int main(' ./*.c* | sort -V); do
+    line=$(basename "${source%.*}")
+    language=()
+    [[ $source == *.cpp ]] && language=(-std=c++17 -lstdc++ -lm)
     mode=$(<"$line.mode")
     [[ $mode =~ ^(|fails|compile-only)$ ]] || fail "unknown option $mode"
-    "$compiler" "$source" -O2 -g -Wall -Wextra -Werror -pthread "$@" -o program ||
+    "$compiler" "$source" -O2 -g -Wall -Wextra -Werror -pthread "$@" "${language[@]}" -o program ||
         fail "it does not compile"
     count=$((count + 1))
     [[ $mode == compile-only ]] && continue
