@@ -159,8 +159,12 @@ static int choose(lua_State *lua)
 void channel_open(lua_State *lua)
 {
     static const luaL_Reg methods[] = {
-        {"send", send_value},   {"recv", receive_value}, {"close", close_channel},
-        {"__len", count_values}, {"__eq", same_channel},  {"__gc", drop_channel},
+        {"send", send_value},
+        {"recv", receive_value},
+        {"close", close_channel},
+        {"__len", count_values},
+        {"__eq", same_channel},
+        {"__gc", drop_channel},
         {NULL, NULL},
     };
     luaL_newmetatable(lua, CHANNEL_TYPE);

@@ -146,7 +146,8 @@ static int wrap_coroutine(lua_State *lua)
 }
 
 /* Calls the function below `arguments` values as lua_pcall does, in a scope, and waits for the
- * goroutines that it starts. Leaves the results, or one error. A child's error is left in *error. */
+ * goroutines that it starts. Leaves the results, or one error. A child's error is left in *error.
+ */
 static bool call_in_region(lua_State *lua, int arguments, int64_t timeout, char **error)
 {
     Interpreter *interpreter = interpreter_of(lua);

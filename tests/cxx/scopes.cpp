@@ -158,8 +158,9 @@ TEST(a_parallel_loop_covers_its_range_or_throws)
     std::vector<size_t> values(1000);
     goro::parallel_for(values.size(), [&](size_t i) { values[i] += i; });
     CHECK_EQ(std::accumulate(values.begin(), values.end(), size_t{0}), 999 * 1000 / 2);
-    CHECK(message_of([] { goro::parallel_for(1000, [](size_t i) { i == 500 ? fail() : void(); }); }) ==
-          "the child failed");
+    CHECK(message_of([] {
+              goro::parallel_for(1000, [](size_t i) { i == 500 ? fail() : void(); });
+          }) == "the child failed");
 }
 
 TEST(locks_work_with_the_standard_guards)
