@@ -224,6 +224,6 @@ static int visit_library_from_main(UNUSED void *arg)
 
 TEST(yields_and_sleeps_keep_the_thread)
 {
-    use("thread_local", "call_back");
+    use("identity", "call_back");
     IN_GOROUTINE(visit_library_from_main);
 }
