@@ -128,9 +128,9 @@ static NOINLINE void descend_and_jump(Jump *jump, int depth)
 
 static NOINLINE void overwrite_dead_frames(void)
 {
-    volatile char junk[16384];
+    volatile uint8_t junk[16384];
     for (size_t i = 0; i < sizeof junk; i++)
-        junk[i] = -1;
+        junk[i] = 0xff;
 }
 
 TEST(a_catching_scope_ends_those_that_a_longjmp_skipped)
