@@ -13,6 +13,7 @@
 #include "os/clock.h"
 #include "os/wrap.h"
 #include "sched/procs/handoff.h"
+#include "sched/run/admission.h"
 #include "sched/run/dispatch.h"
 #include "sched/run/gate.h"
 #include "sched/run/held_locks.h"
@@ -137,6 +138,7 @@ void goro_unlock_thread(void)
 
 void goro_preempt_disable(void)
 {
+    admission_pass();
     Goroutine *self = runtime_enter();
     ADD_RELAXED(&self->m->preempt_off, 1);
     machine_update_bound(self->m);
