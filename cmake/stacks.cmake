@@ -16,6 +16,19 @@ endfunction()
 
 set(stack_libraries "")
 
+# Prelinks a copy of ARCHIVE that calls EACH_MODULE in place of dl_iterate_phdr, which takes a lock.
+macro(goro_use_stack_library archive copy each_module)
+  execute_process(
+    COMMAND ${CMAKE_OBJCOPY} --redefine-sym dl_iterate_phdr=${each_module}
+            ${archive} ${PROJECT_BINARY_DIR}/${copy}
+    RESULT_VARIABLE failed)
+  if(failed)
+    message(FATAL_ERROR "${CMAKE_OBJCOPY} could not copy ${archive}")
+  endif()
+  target_link_libraries(goro_objects INTERFACE ${PROJECT_BINARY_DIR}/${copy})
+  list(APPEND stack_libraries ${PROJECT_BINARY_DIR}/${copy})
+endmacro()
+
 goro_compiler_file(backtrace_library libbacktrace.a)
 if(GORO_LIBBACKTRACE AND backtrace_library)
   get_filename_component(backtrace_dir ${backtrace_library} DIRECTORY)
@@ -26,8 +39,7 @@ if(GORO_LIBBACKTRACE AND backtrace_library AND GORO_BACKTRACE_HEADER)
   configure_file(${GORO_BACKTRACE_HEADER} libbacktrace/backtrace.h COPYONLY)
   target_include_directories(goro_objects SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/libbacktrace)
   target_compile_definitions(goro_objects PUBLIC GORO_HAVE_LIBBACKTRACE PRIVATE HAVE_STDINT_H)
-  target_link_libraries(goro_objects INTERFACE ${backtrace_library})
-  list(APPEND stack_libraries ${backtrace_library})
+  goro_use_stack_library(${backtrace_library} libsymbols.a os_each_module)
   set(GORO_HAVE_LIBBACKTRACE TRUE)
 else()
   message(STATUS "No libbacktrace: stacks will show addresses for addr2line")
@@ -40,16 +52,7 @@ goro_compiler_file(unwinder libgcc_eh.a)
 if(NOT unwinder)
   message(FATAL_ERROR "goro needs libgcc_eh.a, which comes with GCC")
 endif()
-set(private_unwinder ${PROJECT_BINARY_DIR}/libunwinder.a)
-execute_process(
-  COMMAND ${CMAKE_OBJCOPY} --redefine-sym dl_iterate_phdr=unwinder_each_module
-          ${unwinder} ${private_unwinder}
-  RESULT_VARIABLE failed)
-if(failed)
-  message(FATAL_ERROR "${CMAKE_OBJCOPY} could not copy ${unwinder}")
-endif()
-target_link_libraries(goro_objects INTERFACE ${private_unwinder})
-list(APPEND stack_libraries ${private_unwinder})
+goro_use_stack_library(${unwinder} libunwinder.a unwinder_each_module)
 
 # Debian's musl-gcc offers glibc's libgcc, which can read one rule for musl but not walk a stack.
 include(CheckCSourceCompiles)

@@ -1,5 +1,7 @@
 #include "os/frame_rule.h"
 
+#include "os/module_list.h"
+
 #include <unwind.h>
 
 /* DWARF's numbers for the registers, and how many columns libgcc keeps. */
@@ -52,7 +54,7 @@ int unwinder_each_module(int (*visit)(ElfImage *, size_t, void *), void *arg);
 __attribute__((used)) int unwinder_each_module(int (*visit)(ElfImage *, size_t, void *), void *arg)
 {
     if (!only_module)
-        return dl_iterate_phdr(visit, arg);
+        return os_each_module(visit, arg);
     ElfImage module = *only_module;
     return visit(&module, offsetof(ElfImage, dlpi_adds), arg);
 }
