@@ -1,6 +1,7 @@
 #include "sched/run/callbacks.h"
 
 #include "base/settings.h"
+#include "core/added_stack.h"
 #include "core/lock.h"
 #include "os/loader.h"
 #include "os/memory.h"
@@ -121,6 +122,15 @@ static bool is_final(const Site *site)
             (kind && site->rule.function == (uintptr_t)kind->body));
 }
 
+/* Whether an overrun has left the frame pointer outside its stack. Only goro's frames cross over.
+ */
+static bool is_smashed(const Site *site, Frame frame)
+{
+    Stack *stack = LOAD_RELAXED(&machine_current()->current)->stack;
+    return site->rule.from_frame_pointer && !os_code_is_goro(site->pc) &&
+           stack_holding(stack, frame.fp) != stack_holding(stack, frame.sp);
+}
+
 NOINLINE Callback callback_find(void)
 {
     Callback found = {PIN_NONE, 0};
@@ -134,7 +144,7 @@ NOINLINE Callback callback_find(void)
             STORE_RELAXED(&callee->final_caller, site->pc);
         if (site->shape == FRAME_COMPLEX)
             os_unwind_until(frame_pins, &found);
-        if (site->shape != FRAME_SIMPLE)
+        if (site->shape != FRAME_SIMPLE || is_smashed(site, frame))
             break;
         frame = frame_caller(frame, &site->rule);
         callee = site;
