@@ -1,5 +1,4 @@
-/* What the dynamic loader has mapped. All but os_code_is_goro take its lock, which is recursive,
- * unless the caller has a copy of its list (os/module_list.h). */
+/* What the dynamic loader has mapped. All but os_code_is_goro take its lock, which is recursive. */
 #pragma once
 
 #include "base/compiler.h"
@@ -15,7 +14,7 @@ typedef struct Module {
 /* Finds the executable or library that holds the address. */
 bool os_module_at(uintptr_t address, Module *module);
 
-/* Changes whenever the set of modules does. */
+/* Grows whenever a library is loaded. */
 uint64_t os_modules_loaded(void);
 
 /* Calls fn(arg) while no other thread holds the lock. */
