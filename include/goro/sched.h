@@ -8,6 +8,12 @@
  * 0 only asks. Outside 0..1024 it returns -EINVAL, and -ENOMEM if the Ps cannot be allocated. */
 GORO_API int goro_maxprocs(int n);
 
+/* Sets how many threads goro may keep for running goroutines, and returns the old limit; 0 only
+ * asks. The default is GORO_MAX_THREADS, or 10,000. At the limit, goroutines that have not run yet
+ * wait, while a third of the threads, at most four, go on serving those that are woken. Threads
+ * beyond a lowered limit end as they fall idle. Outside 0..4,194,304 it returns -EINVAL. */
+GORO_API int goro_max_threads(int n);
+
 /* Marks a call that may block, so that the P is handed off sooner and no signal of goro's
  * interrupts it. Optional, and it nests. A world stop does not wait for a goroutine between the
  * two: it is held at goro_block_end. */

@@ -5,6 +5,7 @@
 
 typedef struct Settings {
     int maxprocs;         /* 0: follow the affinity mask and the cgroup quota */
+    unsigned max_threads; /* 0: the default */
     int64_t schedtrace;   /* the period of the scheduler's report; 0: none */
     bool async_preempt;   /* false: nothing signals a running thread or takes its P */
     bool migrate_all;     /* every goroutine is GORO_MIGRATE */

@@ -30,13 +30,6 @@ enum {
     G_POLLS = 1 << 7,    /* goro_safepoints_only; the goroutine changes it, inside the runtime */
 };
 
-/* How a runnable goroutine came to its place in a P's ring. */
-typedef enum QueuePlace {
-    PLACE_IN_TURN,
-    PLACE_JUMPED, /* put at the front: it shares the current time slice */
-    PLACE_EARNED, /* it has waited through the global queue, and is not sent back there */
-} QueuePlace;
-
 typedef union GoroutineEntry {
     void (*plain)(void *);
     int (*with_result)(void *);
@@ -77,17 +70,18 @@ struct Goroutine {
         const Goroutine
             *ahead; /* on the global queue: further down it, or stale; only prefetched */
     };
-    int64_t waiting_since; /* coarse; for dumps */
-    struct Stack *stack;   /* NULL until it first runs */
-    _Atomic uint8_t state; /* a GoroutineState; see goroutine_change */
-    _Atomic uint8_t claim; /* see core/wait.h */
+    _Atomic int64_t waiting_since; /* coarse */
+    struct Stack *stack;           /* NULL until it first runs */
+    _Atomic uint8_t state;         /* a GoroutineState; see goroutine_change */
+    _Atomic uint8_t claim;         /* see core/wait.h */
     uint8_t wait_reason;
     uint8_t wait_outcome; /* see core/wait.h */
     uint8_t flags;        /* fixed at creation, but for G_POLLS */
     uint8_t stack_class;  /* fixed at creation */
-    _Atomic bool
-        pinned;    /* parked on its own thread, which alone may resume it; see sched/run/pin.c */
-    uint8_t place; /* a QueuePlace */
+    _Atomic bool pinned;  /* parked on its own thread; see sched/run/pin.c */
+    /* See sched/policy/debt.h. Its waker may write this and read waiting_since while the goroutine
+     * is still parking. The worst outcome is the wrong class, once. */
+    _Atomic uint8_t debt;
 
     /* Set by the creator. */
     _Alignas(CACHE_LINE) uint64_t id;
@@ -166,6 +160,15 @@ static inline void goroutine_list_push(GoroutineList *list, Goroutine *g)
     else
         list->head = g;
     list->tail = g;
+    list->length++;
+}
+
+static inline void goroutine_list_push_front(GoroutineList *list, Goroutine *g)
+{
+    g->next = list->head;
+    if (!list->head)
+        list->tail = g;
+    list->head = g;
     list->length++;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/time.h"
 #include "os/clock.h"
+#include "os/futex.h"
 #include "os/thread.h"
 
 enum {
@@ -26,14 +27,59 @@ void back_off(unsigned *round)
     ++*round;
 }
 
+/* Lock.polling is a futex mutex, held by the one waiter that polls. It guards no data. */
+enum {
+    NOBODY_POLLS,
+    ONE_POLLS,
+    OTHERS_SLEEP
+};
+
+static void begin_polling(Lock *lock)
+{
+    uint8_t nobody = NOBODY_POLLS;
+    if (atomic_compare_exchange_strong_explicit(&lock->polling, &nobody, ONE_POLLS,
+                                                memory_order_relaxed, memory_order_relaxed))
+        return;
+    while (atomic_exchange_explicit(&lock->polling, OTHERS_SLEEP, memory_order_relaxed) !=
+           NOBODY_POLLS) {
+        Lock expected = {.word = 0};
+        STORE_RELAXED(&expected.held, LOAD_RELAXED(&lock->held));
+        STORE_RELAXED(&expected.polling, OTHERS_SLEEP);
+        futex_wait_holding_locks(&lock->word, LOAD_RELAXED(&expected.word), NEVER);
+    }
+}
+
+static void end_polling(Lock *lock)
+{
+    if (atomic_exchange_explicit(&lock->polling, NOBODY_POLLS, memory_order_relaxed) ==
+        OTHERS_SLEEP)
+        futex_wake(&lock->word, 1);
+}
+
+static bool try_lock(Lock *lock)
+{
+    /* Acquire: pairs with the store in lock_release. */
+    return !LOAD_RELAXED(&lock->held) &&
+           !atomic_exchange_explicit(&lock->held, 1, memory_order_acquire);
+}
+
 void lock_contended(Lock *lock)
 {
-    unsigned round = FIRST_LOCK_ROUND;
-    /* Acquire: pairs with the store in lock_release. */
-    do
-        back_off(&round);
-    while (LOAD_RELAXED(&lock->held) ||
-           atomic_exchange_explicit(&lock->held, 1, memory_order_acquire));
+    for (;;) {
+        unsigned round = FIRST_LOCK_ROUND;
+        while (round <= SPIN_ROUNDS) {
+            back_off(&round);
+            if (try_lock(lock))
+                return;
+        }
+        begin_polling(lock);
+        while (LOAD_RELAXED(&lock->held))
+            back_off(&round);
+        /* Before locking: the thread that this wakes may take our CPU. */
+        end_polling(lock);
+        if (try_lock(lock))
+            return;
+    }
 }
 
 #ifdef GORO_CHECKED

@@ -1,6 +1,9 @@
 /* The runtime's own lock. It is held only inside the runtime, where goro preempts nobody, and only
- * briefly, so waiters spin, backing off until they sleep. Unlocking is a single store: it costs no
- * locked instruction, and the next holder may free the lock at once. Zeroed is unlocked. */
+ * briefly, so waiters spin at first. Unlocking is a single store: it costs no locked instruction,
+ * and the next holder may free the lock at once. Zeroed is unlocked.
+ *
+ * A store wakes nobody, so if the kernel preempts the holder, somebody has to poll. One waiter
+ * does. The others sleep on a futex, and each poller wakes the next as it leaves. */
 #pragma once
 
 #include "base/fatal.h"
@@ -18,8 +21,12 @@ typedef enum LockRank {
     RANK_COUNT
 } LockRank;
 
-typedef struct Lock {
-    _Atomic uint32_t held;
+typedef union Lock {
+    struct {
+        _Atomic uint8_t held;
+        _Atomic uint8_t polling; /* see core/lock.c */
+    };
+    _Atomic uint32_t word; /* both, for the futex */
 } Lock;
 
 void lock_contended(Lock *lock);

@@ -1,4 +1,4 @@
-/* A P's runnable goroutines: a lock-free ring, and the `next` slot that runs before it.
+/* A P's runnable goroutines: a lock-free ring for each class of work, and the `next` slot.
  *
  * Only the owner adds. The owner and thieves take from the front: they read slots, then claim them
  * by a CAS on `head`. A slot that was read may have been reused meanwhile, but then the CAS fails
@@ -14,11 +14,19 @@
 #define RUN_QUEUE_SIZE 256U /* a power of two, 2 or more */
 #endif
 
+typedef struct Ring {
+    _Atomic uint64_t head; /* the index in the high half; moves back in the low half */
+    _Atomic uint32_t tail; /* written by the owner */
+    _Atomic(Goroutine *) slots[RUN_QUEUE_SIZE];
+} Ring;
+
+enum {
+    RINGS = 3
+};
+
 typedef struct RunQueue {
     _Atomic(Goroutine *) next; /* thieves only ever clear it */
-    _Atomic uint64_t head;     /* the index in the high half; moves back in the low half */
-    _Atomic uint32_t tail;     /* written by the owner */
-    _Atomic(Goroutine *) slots[RUN_QUEUE_SIZE];
+    Ring rings[RINGS];
 } RunQueue;
 
 #define HEAD_STEP (UINT64_C(1) << 32)
@@ -29,16 +37,38 @@ static inline uint32_t head_index(uint64_t head)
 }
 
 /* How many are in the ring; from another thread, an estimate. */
+static inline uint32_t ring_length(const Ring *ring)
+{
+    uint32_t head = head_index(LOAD_RELAXED(&ring->head));
+    int32_t length = (int32_t)(LOAD_RELAXED(&ring->tail) - head);
+    return length > 0 ? (uint32_t)length : 0;
+}
+
+static inline bool ring_is_empty(const Ring *ring)
+{
+    return head_index(LOAD_RELAXED(&ring->head)) == LOAD_RELAXED(&ring->tail);
+}
+
+/* How many are in all the rings. */
 static inline uint32_t run_queue_length(const RunQueue *queue)
 {
-    uint32_t head = head_index(LOAD_RELAXED(&queue->head));
-    int32_t length = (int32_t)(LOAD_RELAXED(&queue->tail) - head);
-    return length > 0 ? (uint32_t)length : 0;
+    return ring_length(&queue->rings[0]) + ring_length(&queue->rings[1]) +
+           ring_length(&queue->rings[2]);
+}
+
+/* A number that changes whenever a goroutine leaves one of the rings. */
+static inline uint32_t run_queue_progress(const RunQueue *queue)
+{
+    uint64_t heads = 0;
+    for (int i = 0; i < RINGS; i++)
+        heads += LOAD_RELAXED(&queue->rings[i].head);
+    return head_index(heads) + 2 * (uint32_t)heads;
 }
 
 static inline bool run_queue_is_empty(const RunQueue *queue)
 {
-    return !LOAD_RELAXED(&queue->next) && run_queue_length(queue) == 0;
+    return !LOAD_RELAXED(&queue->next) && ring_is_empty(&queue->rings[0]) &&
+           ring_is_empty(&queue->rings[1]) && ring_is_empty(&queue->rings[2]);
 }
 
 /* Owner. Returns the goroutine that g displaces, or NULL. */
@@ -60,47 +90,41 @@ ALWAYS_INLINE Goroutine *run_queue_take_next(RunQueue *queue)
 }
 
 /* Owner. Returns false if the ring is full. */
-ALWAYS_INLINE bool run_queue_push(RunQueue *queue, Goroutine *g)
+ALWAYS_INLINE bool ring_push(Ring *ring, Goroutine *g)
 {
     /* Acquire: pairs with a thief's CAS, so that it has finished reading the slot. */
-    uint32_t head = head_index(LOAD_ACQUIRE(&queue->head));
-    uint32_t tail = LOAD_RELAXED(&queue->tail);
+    uint32_t head = head_index(LOAD_ACQUIRE(&ring->head));
+    uint32_t tail = LOAD_RELAXED(&ring->tail);
     if (UNLIKELY(tail - head >= RUN_QUEUE_SIZE))
         return false;
-    STORE_RELAXED(&queue->slots[tail % RUN_QUEUE_SIZE], g);
-    /* Release: pairs with the load of tail in run_queue_grab. */
-    STORE_RELEASE(&queue->tail, tail + 1);
+    STORE_RELAXED(&ring->slots[tail % RUN_QUEUE_SIZE], g);
+    /* Release: pairs with the load of tail in ring_grab. */
+    STORE_RELEASE(&ring->tail, tail + 1);
     return true;
 }
 
 /* Owner. */
-ALWAYS_INLINE Goroutine *run_queue_pop(RunQueue *queue)
+ALWAYS_INLINE Goroutine *ring_pop(Ring *ring)
 {
-    uint64_t head = LOAD_RELAXED(&queue->head);
-    while (head_index(head) != LOAD_RELAXED(&queue->tail)) {
-        Goroutine *g = LOAD_RELAXED(&queue->slots[head_index(head) % RUN_QUEUE_SIZE]);
+    uint64_t head = LOAD_RELAXED(&ring->head);
+    while (head_index(head) != LOAD_RELAXED(&ring->tail)) {
+        Goroutine *g = LOAD_RELAXED(&ring->slots[head_index(head) % RUN_QUEUE_SIZE]);
         jitter();
-        if (atomic_compare_exchange_weak_explicit(&queue->head, &head, head + HEAD_STEP,
+        if (atomic_compare_exchange_weak_explicit(&ring->head, &head, head + HEAD_STEP,
                                                   memory_order_relaxed, memory_order_relaxed))
             return g;
     }
     return NULL;
 }
 
-/* Owner. The goroutine `offset` places from the front, or NULL; a thief may take it at any time. */
-ALWAYS_INLINE Goroutine *run_queue_peek(const RunQueue *queue, uint32_t offset)
-{
-    uint32_t head = head_index(LOAD_RELAXED(&queue->head));
-    if (LOAD_RELAXED(&queue->tail) - head <= offset)
-        return NULL;
-    return LOAD_RELAXED(&queue->slots[(head + offset) % RUN_QUEUE_SIZE]);
-}
-
 /* Owner. Returns false if the ring is full. */
-bool run_queue_push_front(RunQueue *queue, Goroutine *g);
+bool ring_push_front(Ring *ring, Goroutine *g);
 
 /* Anyone. Takes the front half of the ring, rounded up, and returns how many that was. */
-uint32_t run_queue_grab(RunQueue *queue, Goroutine *batch[RUN_QUEUE_SIZE / 2]);
+uint32_t ring_grab(Ring *ring, Goroutine *batch[RUN_QUEUE_SIZE / 2]);
+
+/* Anyone. The same, onto the end of a list. */
+void ring_grab_into(Ring *ring, GoroutineList *list);
 
 /* Anyone. */
 Goroutine *run_queue_steal_next(RunQueue *queue);

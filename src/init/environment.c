@@ -2,7 +2,7 @@
 
 #include "base/fatal.h"
 #include "base/settings.h"
-#include "sched/state/tuning.h"
+#include "sched/policy/tuning.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -131,16 +131,18 @@ static void read_debug(Span rest)
     }
 }
 
-static void read_maxprocs(Span value)
+/* 0 if it is not set, or is bad. */
+static int read_count(const char *name, int most)
 {
+    Span value = variable(name);
     uint64_t count;
     if (value.length == 0)
-        return;
-    if (parse_number(value, MAX_PROCS, &count) && count > 0)
-        settings.maxprocs = (int)count;
-    else
-        warn("GORO_MAXPROCS: ignoring \"%.*s\": it must be a whole number from 1 to %d",
-             SPAN_TEXT(value), MAX_PROCS);
+        return 0;
+    if (parse_number(value, (uint64_t)most, &count) && count > 0)
+        return (int)count;
+    warn("%s: ignoring \"%.*s\": it must be a whole number from 1 to %d", name, SPAN_TEXT(value),
+         most);
+    return 0;
 }
 
 static void read_seed(Span value)
@@ -163,7 +165,8 @@ static void read_seed(Span value)
 void read_environment(void)
 {
     settings = (Settings){.async_preempt = true, .report_deadlocks = true};
-    read_maxprocs(variable("GORO_MAXPROCS"));
+    settings.maxprocs = read_count("GORO_MAXPROCS", MAX_PROCS);
+    settings.max_threads = (unsigned)read_count("GORO_MAX_THREADS", HIGHEST_MAX_THREADS);
     read_debug(variable("GORO_DEBUG"));
     if (settings.scheddetail && !settings.schedtrace)
         settings.schedtrace = SECOND;

@@ -29,6 +29,7 @@
 #include "sched/threads/sysmon.h"
 
 #define FAST_TICK (50 * MICROSECOND)
+#define SLOW_TICK (10 * MILLISECOND)
 
 /* How long holders may sleep in the kernel: between two steps, and in the whole run. */
 #define PATIENCE_PER_CALL (20 * MILLISECOND)
@@ -219,7 +220,7 @@ static int64_t watch_free_turn(int64_t elapsed)
     int64_t next_look = 0;
     sched_lock();
     if (turn_is_free() && turn.moves == notes.moves) {
-        if (sched_pending_now() || poller_has_waiters()) {
+        if (sched_goroutines_now() || poller_has_waiters()) {
             turn_pass();
             notes.moves = turn.moves;
         }
@@ -242,7 +243,7 @@ static void await_descriptors(int64_t duration)
     if (!woken.head)
         return;
     make_runnable(NULL, &woken);
-    queue_global_list(&woken);
+    queue_inject(&woken);
     /* A plain thread that has been woken is on no queue, so no later look would notice it. */
     sched_lock();
     if (turn_is_free())
@@ -288,9 +289,8 @@ void replay_monitor(void)
             notes.arrivals_waited += worked(elapsed);
 
         bool acted = holder && watch_holder(holder, elapsed, loose);
-        tick = acted || (is_free && moved)
-                   ? FAST_TICK
-                   : time_min(2 * tick, is_free ? SYSMON_SLOW_TICK : SYSMON_TICK);
+        tick = acted || (is_free && moved) ? FAST_TICK
+                                           : time_min(2 * tick, is_free ? SLOW_TICK : SYSMON_TICK);
         rest(is_free ? time_min(tick, watch_free_turn(moved ? 0 : elapsed)) : tick, is_free);
     }
 }

@@ -9,6 +9,7 @@
 #include "replay/policy.h"
 #include "replay/turn.h"
 #include "sched/procs/handoff.h"
+#include "sched/procs/spare.h"
 #include "sched/run/dispatch.h"
 #include "sched/run/world.h"
 
@@ -45,7 +46,7 @@ static int replay_maxprocs(int count)
 
 static bool replay_is_idle(void)
 {
-    return turn_is_free() && !turn.arrivals && !sched_pending_now();
+    return turn_is_free() && !turn.arrivals && !sched_goroutines_now();
 }
 
 static bool has_turn(const Machine *m)
@@ -243,10 +244,7 @@ static void replay_schedule(Machine *m)
 {
     /* The spawner keeps this list from being empty. */
     sched_lock();
-    machine_change(m, M_CACHED);
-    m->next = sched.cached;
-    sched.cached = m;
-    sched.cached_count++;
+    spare_put(m);
     if (turn.unplaced)
         turn_give(turn.unplaced);
     sched_unlock();

@@ -10,6 +10,7 @@
 #include "replay/policy.h"
 #include "sched/procs/handoff.h"
 #include "sched/procs/queue.h"
+#include "sched/procs/spare.h"
 
 enum {
     /* Descriptors are polled once in so many moves, and whenever nobody is ready. */
@@ -55,10 +56,12 @@ void turn_collect(void)
     Proc *p = sched_proc(0);
     turn.moves++;
     queue_move_to_global(p);
-    for (Goroutine *g; (g = goroutine_list_pop(&sched.global));) {
-        if (g != turn.yielder)
-            replay_clock_note_progress();
-        policy_add(g);
+    for (int work_class = 0; work_class < WORK_CLASSES; work_class++) {
+        for (Goroutine *g; (g = global_pop_goroutine(&sched.global[work_class]));) {
+            if (g != turn.yielder)
+                replay_clock_note_progress();
+            policy_add(g);
+        }
     }
     turn.yielder = NULL;
 
@@ -128,7 +131,7 @@ void turn_begin(Machine *m)
 {
     Proc *p = sched_proc(0);
     p->now = os_now();
-    p->until_checkpoint = 0;
+    proc_force_checkpoint(p);
     m->random.state = policy_draw();
     m->replay.just_chosen = true;
     /* Release: pairs with the load in await_turn. */
@@ -141,7 +144,7 @@ static Machine *take_worker(void)
 {
     Machine *m = turn.spares;
     if (!m)
-        return idle_take_spare();
+        return spare_take();
     turn.spares = m->next;
     return m;
 }

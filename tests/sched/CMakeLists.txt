@@ -14,7 +14,6 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT GORO_SANITIZE MATCHES thread)
 endif()
 goro_test(late_timers.c STATIC LIBRARIES sched_support -Wl,--wrap=clock_gettime)
 goro_test(thread_limit.c STATIC LIBRARIES sched_support -Wl,--wrap=pthread_create)
-goro_test(successor.c INTERNAL)
 
 # Sanitizers bring their own malloc, and the installed jemalloc is built for this machine's glibc.
 include(CheckSymbolExists)

@@ -79,7 +79,7 @@ static void note_state(Sighting *seen, const Goroutine *g, int64_t now)
         seen->wait_reason = g->wait_reason;
         seen->wait_object = g->wait_object;
         seen->holder = holder_awaited_by(g);
-        seen->waited = time_max(now - g->waiting_since, 0);
+        seen->waited = time_max(now - LOAD_RELAXED(&g->waiting_since), 0);
     }
     const Machine *m = g->m;
     if (seen->started && m && LOAD_RELAXED(&m->current) == g) {

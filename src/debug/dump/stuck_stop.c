@@ -11,6 +11,7 @@
 #include "os/call_rules.h"
 #include "os/thread.h"
 #include "poll/poller.h"
+#include "sched/procs/watch.h"
 #include "sched/run/admission.h"
 #include "sched/run/world.h"
 #include "sched/state/driver.h"
@@ -64,7 +65,7 @@ static bool scheduler_is_idle(void)
 {
     sched_lock();
     bool idle = driver->is_idle() && sched_earliest_timer() == NEVER && !poller_has_waiters() &&
-                !LOAD_RELAXED(&sched.poll_watcher);
+                !watch_may_wake_somebody();
     sched_unlock();
     return idle;
 }

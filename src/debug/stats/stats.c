@@ -50,7 +50,7 @@ static void read_shared(goro_stats *stats)
     stats->idle_procs = (uint64_t)LOAD_RELAXED(&sched.idle_count);
     stats->threads = sched.threads;
     stats->handoffs = sched.handoffs;
-    stats->global_queue = sched.global.length + sched.urgent.length;
+    stats->global_queue = sched_global_goroutines();
     sched_unlock();
     stats->spinning_threads = (uint64_t)LOAD_RELAXED(&sched.spinning);
     stats->preemptions = LOAD_RELAXED(&sched.preemptions);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "core/doorbell.h"
-#include "sched/state/tuning.h"
+#include "sched/policy/tuning.h"
 
 #include <string.h>
 

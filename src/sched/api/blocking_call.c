@@ -13,9 +13,6 @@
 
 #include <goro/sched.h>
 
-/* About what passing a P to another thread and getting one back costs. */
-#define LASTING_CALL (20 * MICROSECOND)
-
 enum {
     SITE_BITS = 6
 };

@@ -9,9 +9,9 @@
 #include "os/cpus.h"
 #include "os/sanitizer/sanitizer_api.h"
 #include "os/thread.h"
+#include "sched/policy/tuning.h"
 #include "sched/run/gate.h"
 #include "sched/state/quiet.h"
-#include "sched/state/tuning.h"
 
 #include <goro/collect.h>
 

@@ -2,7 +2,9 @@
 
 #include "core/cancel.h"
 #include "core/clock.h"
-#include "os/thread.h"
+#include "sched/procs/loan.h"
+#include "sched/procs/usage.h"
+#include "sched/procs/watch.h"
 #include "sched/run/dispatch.h"
 #include "sched/run/pin.h"
 #include "sched/run/world.h"
@@ -10,7 +12,7 @@
 #include "sched/state/mailbox.h"
 #include "sched/threads/start.h"
 
-#include <goro/goroutine.h>
+#include <errno.h>
 
 /* Ends the caller's own wait, unless a waker already has. */
 static bool withdraw(Goroutine *self, WaitOutcome outcome)
@@ -50,7 +52,7 @@ static NOINLINE void park_plain_thread(Goroutine *self, int64_t deadline)
     if (world_is_stopped_by(self->m))
         world_refuse_wait();
     start_threads();
-    self->waiting_since = os_now();
+    STORE_RELAXED(&self->waiting_since, os_now());
     self->m->plain_deadline = deadline;
     context_capture(sleep_plain_thread, self);
 }
@@ -58,12 +60,12 @@ static NOINLINE void park_plain_thread(Goroutine *self, int64_t deadline)
 ALWAYS_INLINE void park_goroutine(Machine *m, Proc *p, Goroutine *self)
 {
     if (UNLIKELY(pin_is_needed(m))) {
-        self->waiting_since = os_now();
+        STORE_RELAXED(&self->waiting_since, os_now());
         pin_park(self);
         return;
     }
     Goroutine *next = successor(m, p, self);
-    self->waiting_since = p->now;
+    STORE_RELAXED(&self->waiting_since, p->now);
     if (LIKELY(next != self))
         switch_away(m, self, next);
     else
@@ -90,10 +92,8 @@ static void park_until(Goroutine *self, int64_t deadline)
         return;
     }
     Timer timer = {.deadline = deadline, .fire = end_wait_at_deadline, .sleeper = self};
-    /* With nothing else to run, this thread will watch the timer itself. */
-    if (deadline != NEVER && timer_heap_add(&p->timers, &timer) &&
-        (!run_queue_is_empty(&p->queue) || sched_pending()))
-        idle_offer_timer(deadline);
+    if (deadline != NEVER)
+        (void)timer_heap_add(&p->timers, &timer);
     park_goroutine(m, p, self);
     if (deadline != NEVER)
         (void)timer_remove(&timer);
@@ -149,12 +149,12 @@ static NOINLINE void wake_slowly(Goroutine *self, Goroutine *g)
     wake_all(self, &list);
 }
 
-/* Parking in a select is dear, and the few goroutines ahead of it are mostly about to make its
- * other cases ready. So it lets them, where that takes only microseconds. */
-ALWAYS_INLINE bool waits_its_turn(const Proc *p, const Goroutine *g)
+/* The waker may be in the middle of a long run, and so not get to those that it has woken. */
+static NOINLINE void offer_woken(Machine *m, Proc *p, WorkSet work)
 {
-    return g->wait_reason == WAIT_SELECT && proc_is_brisk(p) &&
-           run_queue_length(&p->queue) - 1 < SHORT_QUEUE - 2;
+    idle_offer_work(work);
+    if (proc_makes_long_runs(p) && (work & WORK_SET(WORK_LIGHT)))
+        loan_offer(m, p);
 }
 
 void wake(Goroutine *self, Goroutine *g)
@@ -165,11 +165,18 @@ void wake(Goroutine *self, Goroutine *g)
         return;
     }
     observe(EVENT_READY, g, 0);
+    bool short_runs = proc_makes_short_runs(p);
+    if (UNLIKELY(LOAD_RELAXED(&g->debt)))
+        usage_note_wake(g, proc_makes_long_runs(p) && !short_runs ? os_now() : p->now);
     goroutine_ready(p, g, G_WAITING);
-    Goroutine *displaced = waits_its_turn(p, g) ? g : run_queue_set_next(&p->queue, g);
+    Goroutine *displaced = run_queue_set_next(&p->queue, g);
     if (displaced)
-        queue_back(p, displaced);
-    queue_offer(p);
+        queue_put(p, displaced);
+    /* g may be running elsewhere by now, but then its class no longer matters. */
+    if (short_runs)
+        queue_offer(p, ALL_WORK);
+    else
+        offer_woken(self->m, p, WORK_SET(goroutine_class(g)));
 }
 
 void wake_all(Goroutine *self, GoroutineList *list)
@@ -177,81 +184,14 @@ void wake_all(Goroutine *self, GoroutineList *list)
     Proc *p = machine_proc(self->m);
     make_runnable(p, list);
     if (!p) {
-        queue_global_list(list);
+        queue_inject(list);
     } else if (list->head) {
-        for (Goroutine *g; (g = goroutine_list_pop(list));)
-            queue_back(p, g);
-        queue_offer(p);
+        queue_put_all(p, list);
+        if (proc_makes_short_runs(p))
+            queue_offer(p, ALL_WORK);
+        else
+            offer_woken(self->m, p, proc_local_work(p));
     }
-}
-
-/* Whether somebody who is not on p's queue should run before a yielder with nothing else to do. */
-static NOINLINE bool others_wait_elsewhere(Proc *p)
-{
-    if (checkpoint_has_chores(p))
-        return true;
-    return sched_pending() != 0;
-}
-
-/* Whether some that the running goroutine has just started did not fit in the ring. */
-ALWAYS_INLINE bool has_flooded(const Machine *m, const Proc *p)
-{
-    return p->flood_run == LOAD_RELAXED(&m->runs);
-}
-
-static NOINLINE void yield_slowly(Machine *m, Proc *p, Goroutine *self)
-{
-    driver->note_yield(self);
-    if (!p) {
-        os_thread_yield();
-        return;
-    }
-    bool alone = run_queue_is_empty(&p->queue);
-    if (world_is_stopped_by(m))
-        return;
-    if (alone && !others_wait_elsewhere(p)) {
-        ADD_RELAXED(&m->runs, 1);
-        return;
-    }
-    if (alone) {
-        p->preempted_turn_at = 0;
-        p->favoured_thread = false;
-        if (sched_pending() & PENDING_GLOBAL)
-            queue_take_global(p, RUN_QUEUE_SIZE / 4 + 1);
-    }
-    goroutine_ready(p, self, G_RUNNING);
-    if (has_flooded(m, p))
-        queue_global(self); /* behind them all, or a loop would start more than ever run */
-    else
-        queue_back(p, self);
-    if (pin_is_needed(m)) {
-        p->until_checkpoint = 0;
-        pin_park(self);
-    } else {
-        switch_to_g0(m, self);
-    }
-}
-
-ALWAYS_INLINE void yield_inline(Goroutine *self)
-{
-    Machine *m = self->m;
-    Proc *p = machine_proc(m);
-    if (UNLIKELY(!p || run_queue_is_empty(&p->queue) || has_flooded(m, p) || pin_is_needed(m))) {
-        yield_slowly(m, p, self);
-        return;
-    }
-    goroutine_ready(p, self, G_RUNNING);
-    queue_back(p, self);
-    Goroutine *next = successor(m, p, self);
-    if (LIKELY(next != self))
-        switch_away(m, self, next);
-}
-
-void goro_yield(void)
-{
-    Goroutine *self = runtime_enter();
-    yield_inline(self);
-    runtime_leave(self);
 }
 
 bool spin_is_worthwhile(Goroutine *self)
@@ -270,13 +210,9 @@ void timer_start(Goroutine *self, Timer *timer)
     int64_t deadline = timer->deadline;
     if (!timer_heap_add(&(p ? p : sched_proc(0))->timers, timer))
         return;
-    /* A distant timer on a running P can wait until that P goes idle, or sysmon next looks. */
-    if (!p || deadline - p->now < SYSMON_SLOW_TICK) {
-        if (!p ||
-            (LOAD_RELAXED(&sched.idle_count) && deadline < LOAD_RELAXED(&sched.watched_until)))
-            idle_recheck();
-        sysmon_expect(deadline);
-    }
+    /* On a running P, a timer that is not due before sysmon's next round can be left to that. */
+    if (!p || proc_makes_long_runs(p) || deadline - p->now < 2 * SYSMON_TICK)
+        watch_ensure();
 }
 
 void poll_soon(Goroutine *self)
@@ -284,6 +220,6 @@ void poll_soon(Goroutine *self)
     /* A goroutine's own P polls before it goes idle. */
     if (!machine_proc(self->m)) {
         start_threads();
-        idle_recheck();
+        watch_ensure();
     }
 }

@@ -6,10 +6,9 @@
 #include "core/sanitizer/sanitizer.h"
 #include "sched/api/holder.h"
 #include "sched/procs/queue.h"
+#include "sched/procs/usage.h"
 #include "sched/run/gate.h"
 #include "sched/run/lifecycle.h"
-#include "sched/run/preempt.h"
-#include "sched/state/mailbox.h"
 #include "sched/threads/start.h"
 
 #include <string.h>
@@ -126,6 +125,7 @@ ALWAYS_INLINE Goroutine *create(Goroutine *self, Proc *p, const SpawnRequest *re
     bool migrates = settings.migrate_all && !(options->flags & G_SYSTEM);
     g->flags = (uint8_t)(options->flags | (migrates ? G_MIGRATES : 0));
     g->stack_class = (uint8_t)options->stack_class;
+    STORE_RELAXED(&g->debt, DEBT_UNSTARTED);
     g->id = next_id(p);
     g->entry = request->entry;
     g->arg = options->inline_size ? memcpy(g->inline_argument, options->arg, options->inline_size)
@@ -140,23 +140,6 @@ ALWAYS_INLINE Goroutine *create(Goroutine *self, Proc *p, const SpawnRequest *re
     return g;
 }
 
-/* A goroutine that starts others faster than the Ps run them gives up the rest of its time slice.
- * They then run while their records are still in the cache, and the records are used again. */
-static COLD void spill_new(Machine *m, Proc *p, Goroutine *g)
-{
-    queue_overflow(p, g);
-    uint32_t run = LOAD_RELAXED(&m->runs);
-    p->flood_spills = p->flood_run == run ? p->flood_spills + 1 : 1;
-    p->flood_run = run;
-    if (p->flood_spills % (2 * FLOOD_SIZE / RUN_QUEUE_SIZE) != 0 || LOAD_RELAXED(&sched.idle_count))
-        return;
-    sched_lock();
-    bool flooded = sched.global.length >= FLOOD_SIZE / 2;
-    sched_unlock();
-    if (flooded)
-        preempt_self(m);
-}
-
 /* The newest goroutine runs next, and the one that it displaces goes to the back, as in Go. But
  * when a goroutine starts a few more as soon as it has been started itself, they are a tree of
  * tasks. Run breadth first, every inner node would hold a stack at once; so these go to the front.
@@ -165,25 +148,31 @@ ALWAYS_INLINE void queue_new(Machine *m, Proc *p, Goroutine *g)
 {
     if (UNLIKELY(!p)) {
         start_threads();
-        queue_global(g);
+        queue_put_global(WORK_NEW, g);
         return;
     }
+    /* At the thread limit, what light work starts may use the reserve: it may be the way out. */
+    if (UNLIKELY(LOAD_RELAXED(&sched.threads_exhausted)) && proc_serving(p) == WORK_LIGHT)
+        usage_presume_heavy(g);
+    m->has_spawned = true;
+    WorkSet work = WORK_SET(goroutine_class(g));
     Goroutine *displaced = run_queue_set_next(&p->queue, g);
     if (!displaced) {
-        queue_offer(p);
+        queue_offer(p, work);
         return;
     }
+    WorkClass work_class = goroutine_class(displaced);
     if (m->fork_credit) {
         m->fork_credit--;
-        queue_front(p, displaced);
-    } else if (UNLIKELY(!run_queue_push(&p->queue, displaced))) {
-        spill_new(m, p, displaced);
+        queue_put_first(p, work_class, displaced);
+    } else {
+        queue_put_in(p, work_class, displaced);
     }
-    /* New goroutines may run long, however brisk their creator's P has been. */
-    if (!proc_is_brisk(p))
-        idle_offer_work();
+    /* New goroutines may run long, however short the runs on their creator's P have been. */
+    if (!proc_makes_short_runs(p))
+        idle_offer_work(work);
     else if (LOAD_RELAXED(&sched.idle_count))
-        idle_wake_proc();
+        idle_wake_proc(work);
 }
 
 /* Queues the goroutine, or leaves it idle in *made if that is not NULL. */

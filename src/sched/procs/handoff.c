@@ -2,143 +2,94 @@
 
 #include "core/clock.h"
 #include "core/observe.h"
-#include "os/thread.h"
-#include "sched/procs/idle.h"
 #include "sched/procs/loan.h"
+#include "sched/procs/pick.h"
 #include "sched/procs/queue.h"
+#include "sched/procs/reserve.h"
 #include "sched/procs/resize.h"
+#include "sched/procs/spare.h"
+#include "sched/procs/steal.h"
+#include "sched/procs/usage.h"
+#include "sched/procs/watch.h"
 #include "sched/state/driver.h"
 #include "sched/state/quiet.h"
 
 void handoff_give(Proc *p, Machine *m)
 {
-    bool in_poller = machine_state(m) == M_WATCHING;
     /* First, since sched_ring_later rings at once when it has too many to remember. */
     proc_attach(p, m);
-    if (in_poller)
-        sched.interrupt_poller = true;
+    if (m == sched.watcher)
+        watch_interrupt();
     else
         sched_ring_later(&m->doorbell);
 }
 
-bool handoff_suspended_due(const Proc *p, unsigned pending)
-{
-    return !p->favoured_thread &&
-           ((pending & PENDING_RETURNING) ||
-            ((pending & PENDING_PREEMPTED) && p->now >= p->preempted_turn_at));
-}
-
-/* The CPU that falls idle as p changes hands, or -1 if the caller was not p's thread. */
-static int vacated_cpu(const Proc *p)
-{
-    const Machine *self = machine_current();
-    return self && self->last_p == p ? os_thread_cpu() : -1;
-}
-
-static Machine *take_nearest(MachineList *list, int cpu, int patience)
-{
-    Machine *before = NULL;
-    Machine *near = list->head;
-    int passed = 0;
-    for (; near && near->sleeps_on != cpu && near->places_lost < patience && passed < patience;
-         passed++) {
-        before = near;
-        near = near->next;
-    }
-    if (!before || !near || near->sleeps_on != cpu)
-        return machine_list_pop(list);
-    for (Machine *m = list->head; m != near; m = m->next)
-        m->places_lost++;
-    near->places_lost -= passed;
-    return machine_list_take_after(list, before);
-}
-
-Machine *handoff_take_preempted(MachineList *list, int cpu, int patience)
-{
-    Machine *m = take_nearest(list, cpu, patience);
-    /* Threads that come and go leave the others' balances askew, so those are bounded and lapse. */
-    if (m->places_lost < -patience)
-        m->places_lost = -patience;
-    if (++m->turns % OVERTAKING_MEMORY == 0)
-        m->places_lost = 0;
-    return m;
-}
-
-Machine *handoff_take_suspended(Proc *p, bool has_other_work)
-{
-    /* By turns, not by the clock alone: on a busy machine a slice may last any time. */
-    bool threads_turn = !(has_other_work && p->favoured_thread);
-    bool returning_may = sched.returning.head && threads_turn;
-    if (sched.preempted.head) {
-        p->now = os_now();
-        bool on_credit = sched.preempted_credit > 0 && !returning_may;
-        bool due = threads_turn && p->now >= p->preempted_turn_at &&
-                   !(returning_may && p->favoured_preempted);
-        if (due || on_credit || (!has_other_work && !returning_may)) {
-            sched.preempted_credit -= on_credit;
-            /* Its own slice, and then one for everybody else. */
-            p->preempted_turn_at = p->now + 2 * TIME_SLICE;
-            p->favoured_thread = p->favoured_preempted = true;
-            return handoff_take_preempted(&sched.preempted, vacated_cpu(p),
-                                          OVERTAKING_LIMIT * LOAD_RELAXED(&sched.count));
-        }
-    }
-    if (!returning_may)
-        return NULL;
-    handoff_end_turn(p);
-    p->favoured_thread = true;
-    p->favoured_preempted = false;
-    return machine_list_pop(&sched.returning);
-}
-
-/* Takes the first goroutine that is pinned to its thread out of the list. */
-static Machine *take_pinned(GoroutineList *list)
+/* Takes the first goroutine that is pinned to its thread out of the queue. */
+static Machine *take_pinned(GlobalQueue *queue)
 {
     Machine *owner = NULL;
     GoroutineList others = {0};
-    for (Goroutine *g; !owner && (g = goroutine_list_pop(list));) {
+    for (Goroutine *g; !owner && (g = goroutine_list_pop(&queue->goroutines));) {
         /* Relaxed: it is set under sched.lock. */
         if (LOAD_RELAXED(&g->pinned))
             owner = g->m;
         else
             goroutine_list_push(&others, g);
     }
-    goroutine_list_append(&others, list);
-    *list = others;
+    goroutine_list_append(&others, &queue->goroutines);
+    queue->goroutines = others;
+    queue->goroutines_taken += owner != NULL;
     return owner;
 }
 
-Machine *handoff_take_any_owner(void)
+/* This search is long, but it is needed only once the reserve too is used up. */
+static bool only_pinned_can_run(void)
 {
-    Machine *m = machine_list_pop(&sched.returning);
-    if (!m)
-        m = machine_list_pop(&sched.preempted);
-    if (!m && sched.threads_exhausted)
-        m = take_pinned(&sched.urgent);
-    if (!m && sched.threads_exhausted)
-        m = take_pinned(&sched.global);
-    return m;
+    return LOAD_RELAXED(&sched.threads_exhausted) && sched.pinned && !spare_exists();
 }
 
-static bool has_work(const Proc *p)
+Machine *handoff_take_pinned(void)
 {
-    int64_t earliest = timer_heap_earliest(&p->timers);
-    return !run_queue_is_empty(&p->queue) || (sched_pending_now() & PENDING_GOROUTINES) ||
-           (earliest != NEVER && earliest <= clock_now());
+    if (!only_pinned_can_run())
+        return NULL;
+    Machine *m = take_pinned(&sched.global[WORK_LIGHT]);
+    return m ? m : take_pinned(&sched.global[WORK_BUSY]);
 }
 
-static Machine *take_successor(Proc *p)
+/* The classes of goroutines that a spare thread could run on p. */
+static WorkSet work_for_a_spare(const Proc *p)
 {
-    bool work = has_work(p);
-    Machine *m = handoff_take_suspended(p, work);
-    if (m || !work)
-        return m;
-    m = idle_take_spare_on(vacated_cpu(p));
-    if (m)
-        return m;
-    if (sched.threads_exhausted)
-        queue_move_to_global(p);
-    return handoff_take_any_owner();
+    if (!spare_exists())
+        return 0;
+    bool timer_is_due = timer_heap_earliest(&p->timers) <= p->now;
+    return work_to_wake_for(proc_local_work(p) | sched_goroutines_now(), sched_starts_now()) |
+           (timer_is_due ? WORK_SET(WORK_LIGHT) : 0);
+}
+
+Machine *handoff_take_successor(Proc *p)
+{
+    WorkSet goroutines = work_for_a_spare(p);
+    WorkSet waiting = goroutines | sched_threads_now();
+    WorkClass work_class = WORK_LIGHT;
+    if (LOAD_RELAXED(&p->lender)) {
+        if (!(waiting & WORK_SET(WORK_LIGHT)) || p->shares.light_paused)
+            return NULL;
+    } else {
+        if (only_pinned_can_run())
+            queue_move_to_global(p);
+        Machine *pinned = handoff_take_pinned();
+        if (pinned || !waiting)
+            return pinned;
+        work_class = shares_choose(&p->shares, waiting);
+    }
+    proc_serve(p, work_class);
+
+    if (!(goroutines & WORK_SET(work_class)))
+        return global_pop_thread(&sched.global[work_class]);
+    bool ring_is_due = p->global_went_last && (proc_local_work(p) & WORK_SET(work_class));
+    if (!ring_is_due && global_thread_is_first(&sched.global[work_class]))
+        return pick_thread(p);
+    return spare_take();
 }
 
 bool handoff(Proc *p)
@@ -147,13 +98,14 @@ bool handoff(Proc *p)
         resize_destroy(p);
         return true;
     }
-    if (LOAD_RELAXED(&p->lender)) {
-        loan_repay(p);
-        return false;
-    }
-    Machine *m = take_successor(p);
+    proc_charge(p, os_now());
+    Machine *m = handoff_take_successor(p);
     if (m) {
         handoff_give(p, m);
+        return false;
+    }
+    if (LOAD_RELAXED(&p->lender)) {
+        loan_repay(p);
         return false;
     }
     queue_move_to_global(p);
@@ -161,79 +113,101 @@ bool handoff(Proc *p)
     return true;
 }
 
+/* Releases sched.lock. */
+static void finish_handoff(bool went_idle)
+{
+    sched_unlock();
+    if (went_idle)
+        idle_recheck();
+}
+
 bool handoff_from_blocked(Proc *p)
 {
+    const Machine *m = LOAD_RELAXED(&p->m);
     sched.handoffs++;
-    observe(EVENT_HANDOFF, LOAD_RELAXED(&LOAD_RELAXED(&p->m)->current), p->id);
+    observe(proc_is_removed(p) ? EVENT_PROC_REMOVED : EVENT_HANDOFF, LOAD_RELAXED(&m->current),
+            p->id);
+    reserve_note_thread_kept(m);
     proc_detach(p, M_STRAY);
-    /* It may wait for a lock that a preempted thread holds. */
-    p->preempted_turn_at -= TIME_SLICE / 5;
     return driver->handoff(p);
 }
 
 void handoff_for_blocking(Machine *m)
 {
     sched_lock();
-    bool went_idle = handoff_from_blocked(machine_proc(m));
-    sched_unlock();
-    if (went_idle)
-        idle_recheck();
+    finish_handoff(handoff_from_blocked(machine_proc(m)));
 }
 
 void handoff_release(Machine *m, MachineState to)
 {
     Proc *p = machine_proc(m);
     sched_lock();
+    if (proc_is_removed(p))
+        observe(EVENT_PROC_REMOVED, LOAD_RELAXED(&m->current), p->id);
     proc_detach(p, to);
-    bool went_idle = driver->handoff(p);
-    sched_unlock();
-    if (went_idle)
-        idle_recheck();
+    finish_handoff(driver->handoff(p));
 }
 
-/* Under sched.lock. Returns false if it has to wait in `list`. */
-static bool take_idle_or_queue(Machine *m, MachineList *list)
+void handoff_for_pinned(Machine *m, Machine *next)
+{
+    Proc *p = machine_proc(m);
+    sched_lock();
+    reserve_note_thread_kept(m);
+    proc_detach(p, M_SUSPENDED);
+    /* Release: pairs with the load by whoever takes it off a queue. */
+    STORE_RELEASE(&LOAD_RELAXED(&m->current)->pinned, true);
+    sched.pinned++;
+    if (next)
+        handoff_give(p, next);
+    finish_handoff(!next && driver->handoff(p));
+}
+
+bool handoff_resume_or_queue(Machine *m, WorkClass work_class)
 {
     Proc *p = idle_proc_take(m);
-    if (p)
-        proc_attach(p, m);
-    else
-        machine_list_push(list, m);
-    return p != NULL;
+    if (!p) {
+        global_push_thread(&sched.global[work_class], m);
+        return false;
+    }
+    proc_serve(p, work_class);
+    handoff_give(p, m);
+    return true;
+}
+
+static void suspend_preempted(Machine *m, Proc *p)
+{
+    observe(EVENT_PREEMPT, LOAD_RELAXED(&m->current), p->id);
+    reserve_note_thread_kept(m);
+    proc_detach(p, M_SUSPENDED);
 }
 
 bool handoff_preempted(Machine *m)
 {
     Proc *p = machine_proc(m);
-    bool newcomer = m->resumed_run != LOAD_RELAXED(&m->runs);
-    bool owed_elsewhere;
-    Machine *successor = NULL;
+    int64_t job_time = usage_end_slice(m, p, LOAD_RELAXED(&m->current));
+    steal_for_balance(m);
+    bool stays_first = usage_finishing_comes_first(p) && shares_job_stays_first(job_time);
     sched_lock();
-    if (newcomer)
-        sched.preempted_credit += sched.preempted.length / 16;
-    if (!sched.preempted.head) {
-        sched.preempted_credit = 0;
-        p->preempted_turn_at = os_now() + TIME_SLICE;
+    if (proc_is_removed(p) || LOAD_RELAXED(&p->lender) || sched.idle_procs) {
+        suspend_preempted(m, p);
+        bool went_idle = driver->handoff(p);
+        (void)handoff_resume_or_queue(m, WORK_PREEMPTED);
+        finish_handoff(went_idle);
+        return true;
     }
-    owed_elsewhere = proc_is_removed(p) || LOAD_RELAXED(&p->lender);
-    if (!owed_elsewhere && !(successor = take_successor(p))) {
-        sched_unlock();
-        return false;
-    }
-    proc_detach(p, M_SUSPENDED);
-    bool went_idle = false;
-    if (successor)
+
+    /* It queues first, since the choice may fall on itself. */
+    (stays_first ? global_push_thread_first : global_push_thread)(&sched.global[WORK_PREEMPTED], m);
+    Machine *successor = handoff_take_successor(p);
+    if (successor == m) {
+        proc_force_checkpoint(p);
+        ADD_RELAXED(&m->runs, 1);
+    } else {
+        suspend_preempted(m, p);
         handoff_give(p, successor);
-    else
-        went_idle = driver->handoff(p);
-    m->sleeps_on = os_thread_cpu();
-    if (newcomer)
-        m->places_lost = 0;
-    (void)take_idle_or_queue(m, &sched.preempted);
+    }
     sched_unlock();
-    if (went_idle)
-        idle_recheck();
-    return true;
+    return successor != m;
 }
 
 static void sleep_until_given_proc(Machine *m)
@@ -245,46 +219,58 @@ static void sleep_until_given_proc(Machine *m)
     world_quiet_end(m);
 }
 
+static void begin_slice(Machine *m)
+{
+    usage_begin_run(m, os_now());
+    ADD_RELAXED(&m->runs, 1);
+}
+
 void machine_await_proc(Machine *m)
 {
     sleep_until_given_proc(m);
-    ADD_RELAXED(&m->runs, 1);
+    begin_slice(m);
 }
 
 void handoff_regain(Machine *m)
 {
+    Goroutine *self = LOAD_RELAXED(&m->current);
+    /* A lender's slice goes on. Only a thread that holds a P can become one. */
+    bool was_lender = LOAD_RELAXED(&m->is_lender) || machine_proc(m);
+    WorkClass work_class = was_lender ? WORK_BUSY : usage_after_calls(m, self);
     sched_lock();
-    if (machine_proc(m)) { /* a loan has come back */
-        sched_unlock();
-        return;
-    }
-    bool lent = loan_is_outstanding(m);
-    if (lent && sched.idle_procs) {
+    if (LOAD_RELAXED(&m->is_lender) && sched.idle_procs)
         loan_forgive(m->last_p);
-        lent = false;
-    }
-    bool waits = lent || !take_idle_or_queue(m, &sched.returning);
+    if (!machine_proc(m) && !LOAD_RELAXED(&m->is_lender))
+        (void)handoff_resume_or_queue(m, work_class);
+    bool waits = !machine_proc(m);
     if (waits)
         machine_change(m, M_SUSPENDED);
     sched_unlock();
 
     if (waits) {
-        Goroutine *self = LOAD_RELAXED(&m->current);
+        if (work_class == WORK_LIGHT)
+            loan_seek();
         goroutine_change(self, G_RUNNING, G_PREEMPTED);
         sleep_until_given_proc(m);
         goroutine_change(self, G_PREEMPTED, G_RUNNING);
     }
-    if (!lent)
-        ADD_RELAXED(&m->runs, 1);
+    if (!was_lender)
+        begin_slice(m);
 }
 
 void handoff_review(Machine *m)
 {
     machine_clear_request(m, ATTEND_REVIEW);
+    bool wants_to_lend = m->wants_to_lend;
+    m->wants_to_lend = false;
     Proc *p = machine_proc(m);
     if (!p)
         return;
-    p->until_checkpoint = 0;
-    if (proc_is_removed(p) && !LOAD_RELAXED(&m->stops_world))
+    proc_force_checkpoint(p);
+    if (LOAD_RELAXED(&m->stops_world))
+        return;
+    if (proc_is_removed(p))
         handoff_release(m, M_STRAY);
+    else if (wants_to_lend)
+        loan_own_proc(m);
 }

@@ -1,81 +1,117 @@
 #include "sched/procs/loan.h"
 
+#include "base/settings.h"
+#include "core/observe.h"
 #include "os/clock.h"
 #include "os/cpu_alarm.h"
 #include "sched/procs/handoff.h"
-#include "sched/procs/idle.h"
-#include "sched/procs/queue.h"
 #include "sched/procs/retake.h"
+#include "sched/state/mailbox.h"
 
-bool loan_start(Machine *m, Proc *p, int64_t now)
+static bool loans_are_needed(void)
 {
-    if (now < LOAD_RELAXED(&p->next_loan_at) || LOAD_RELAXED(&p->lender) ||
-        LOAD_RELAXED(&m->preempt_off) || !retake_begin(m, p))
+    return settings.async_preempt && LOAD_RELAXED(&sched.long_count) &&
+           !LOAD_RELAXED(&sched.idle_count);
+}
+
+static bool may_lend(const Proc *p, const Machine *m, int64_t now)
+{
+    return proc_makes_long_runs(p) && proc_serving(p) != WORK_LIGHT && !LOAD_RELAXED(&p->lender) &&
+           !LOAD_RELAXED(&p->light_paused) && !LOAD_RELAXED(&m->preempt_off) &&
+           now - LOAD_RELAXED(&p->charged_at) >= LOAN_PATIENCE && !proc_is_removed(p);
+}
+
+/* Under sched.lock. m is the caller, or is held outside the runtime. */
+static bool lend(Proc *p, Machine *m, int64_t now)
+{
+    if (!may_lend(p, m, now))
         return false;
-    Machine *borrower = NULL;
-    if (sched.urgent.head && !LOAD_RELAXED(&p->lender) && !LOAD_RELAXED(&m->preempt_off))
-        borrower = idle_take_spare();
+    proc_charge(p, now);
+    p->lender_class = proc_serving(p);
+    STORE_RELAXED(&p->lender, m);
+    Machine *borrower = handoff_take_successor(p);
     if (!borrower) {
-        retake_end(m);
+        STORE_RELAXED(&p->lender, NULL);
         return false;
     }
+    observe(EVENT_LOAN, LOAD_RELAXED(&m->current), p->id);
+    STORE_RELAXED(&m->is_lender, true);
     proc_detach(p, M_STRAY);
-    STORE_RELAXED(&p->lender, m);
-    STORE_RELAXED(&p->brisk, false);
-    p->loan_start = now;
-    p->loan_takes_ring = run_queue_length(&p->queue) == 0;
+    STORE_RELAXED(&p->short_runs, false);
     handoff_give(p, borrower);
-    int timer = LOAD_RELAXED(&m->cpu_timer);
-    retake_end(m);
-    /* No perf alarm: most loans are over before it would be worth stopping the hog. */
-    if (timer >= 0)
-        (void)cpu_timer_arm(timer);
     return true;
 }
 
-Goroutine *loan_next(Proc *p)
+bool loan_start(Proc *p, int64_t now)
 {
-    if (p->now - p->loan_start > LOAN_LENGTH)
-        return NULL;
-    Goroutine *g = NULL;
-    if (sched_pending() & PENDING_URGENT) {
-        sched_lock();
-        g = goroutine_list_pop(&sched.urgent);
-        sched_unlock();
-    }
-    if (!g)
-        g = run_queue_take_next(&p->queue);
-    if (!g && p->loan_takes_ring)
-        g = run_queue_pop(&p->queue);
-    return g;
+    Machine *m = LOAD_RELAXED(&p->m);
+    if (!m || !settings.async_preempt || !may_lend(p, m, now) || !retake_begin(m, p))
+        return false;
+    bool lent = lend(p, m, now);
+    int timer = LOAD_RELAXED(&m->cpu_timer);
+    retake_end(m);
+    /* No perf alarm: most loans are over before it would be worth stopping the lender. */
+    if (lent && timer >= 0)
+        (void)cpu_timer_arm(timer);
+    return lent;
 }
 
-bool loan_is_outstanding(const Machine *lender)
+void loan_seek(void)
 {
-    return lender->last_p && LOAD_RELAXED(&lender->last_p->lender) == lender;
+    if (!loans_are_needed())
+        return;
+    int64_t now = os_now();
+    /* A P that makes no long runs will take the work at its next switch. */
+    if (LOAD_RELAXED(&sched.long_count) >= LOAD_RELAXED(&sched.count)) {
+        for (int id = sched_limit() - 1; id >= 0; id--) {
+            if (!(sched_pending() & WORK_SET(WORK_LIGHT)) || loan_start(sched_proc(id), now))
+                return;
+        }
+    }
+    sysmon_wake_by(now + LOAN_PATIENCE);
+}
+
+void loan_offer(Machine *m, Proc *p)
+{
+    if (!loans_are_needed() || proc_serving(p) == WORK_LIGHT || p->shares.light_paused)
+        return;
+    int64_t now = os_now();
+    if (may_lend(p, m, now)) {
+        m->wants_to_lend = true;
+        machine_request(m, ATTEND_REVIEW);
+    } else {
+        sysmon_wake_by(now + LOAN_PATIENCE);
+    }
+}
+
+void loan_own_proc(Machine *m)
+{
+    sched_lock();
+    (void)lend(machine_proc(m), m, os_now());
+    sched_unlock();
+}
+
+static Machine *end_loan(Proc *p)
+{
+    Machine *lender = LOAD_RELAXED(&p->lender);
+    STORE_RELAXED(&p->lender, NULL);
+    return lender;
 }
 
 void loan_repay(Proc *p)
 {
-    int64_t now = os_now();
-    /* Each loan is paid for with as much time again, out of a small allowance. */
-    int64_t paid_until = time_max(LOAD_RELAXED(&p->next_loan_at), p->loan_start - TIME_SLICE / 2);
-    STORE_RELAXED(&p->next_loan_at, paid_until + 2 * (now - p->loan_start));
-    Machine *lender = LOAD_RELAXED(&p->lender);
-    STORE_RELAXED(&p->lender, NULL);
+    Machine *lender = end_loan(p);
+    proc_serve(p, p->lender_class);
     handoff_give(p, lender);
+    STORE_RELAXED(&lender->is_lender, false);
 }
 
 void loan_forgive(Proc *p)
 {
-    Machine *lender = LOAD_RELAXED(&p->lender);
-    STORE_RELAXED(&p->lender, NULL);
-    if (machine_state(lender) != M_SUSPENDED)
-        return;
-    if (sched.idle_procs)
-        handoff_give(idle_proc_take(lender), lender);
-    else
-        machine_list_push(&sched.returning, lender);
+    Machine *lender = end_loan(p);
+    STORE_RELAXED(&lender->is_lender, false);
+    if (machine_state(lender) == M_SUSPENDED)
+        (void)handoff_resume_or_queue(lender, WORK_BUSY);
 }
 
 void loan_review(Proc *p)

@@ -1,25 +1,31 @@
-/* Urgent wakes: a goroutine woken by a timer or a descriptor does not wait out a hog's time slice.
+/* Loans: light work does not wait for the end of a heavy goroutine's time slice.
  *
- * sysmon takes the hog's P with no signal and lends it to a spare thread, which runs the urgent
- * goroutines and whatever they wake. The P then goes back to the same hog, whose slice continues:
- * were it to go to another, both would run until the first one's alarm rang. Loans get at most half
- * of a P's time; beyond that, urgent goroutines wait for the end of the slice. */
+ * A preemption signal comes only with the kernel's next tick, up to 4 ms later. So the P is taken
+ * with no signal, as from a blocked thread, and lent to another that runs nothing but light work.
+ * It then goes back to the same thread, whose slice continues: were it to go to a third, both would
+ * run until the first one's alarm rang. A borrower whose goroutine turns out heavy loses the P.
+ *
+ * Whoever queues the light work asks for the loan, which saves waking sysmon. If that fails, sysmon
+ * tries again after LOAN_PATIENCE. */
 #pragma once
 
 #include "sched/state/sched.h"
 
-/* sysmon: borrows p from m. */
-bool loan_start(Machine *m, Proc *p, int64_t now);
+/* For a thread with no P that has put light work on the global queue. */
+void loan_seek(void);
+
+/* For a goroutine that has put light work on the queue of p, which makes long runs. The loan comes
+ * as it leaves the runtime, through loan_own_proc. */
+COLD void loan_offer(Machine *m, Proc *p);
+void loan_own_proc(Machine *m);
+
+/* Borrows p, if it is running something heavy and light work may go first. */
+bool loan_start(Proc *p, int64_t now);
 
 /* sysmon: if p is on loan while another P is idle, its lender need not wait for it. */
 void loan_review(Proc *p);
 
-/* The borrower: its next goroutine, or NULL if it is time to give the P back. */
-Goroutine *loan_next(Proc *p);
-
-/* All under sched.lock. */
-bool loan_is_outstanding(const Machine *lender);
-/* Gives a P that has no holder back to its lender. */
+/* Under sched.lock: gives a P that has no holder back to its lender. */
 void loan_repay(Proc *p);
-/* Ends the loan; the lender gets an idle P, or waits for any. */
+/* Under sched.lock: ends the loan; the lender gets an idle P, or waits for any. */
 void loan_forgive(Proc *p);

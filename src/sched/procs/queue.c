@@ -1,149 +1,106 @@
 #include "sched/procs/queue.h"
-#include "core/observe.h"
 
-/* More than this from one poll or one batch of timers is a queue in its own right. */
-enum {
-    PROMPT_MAX = 4
-};
+#include "core/observe.h"
+#include "os/clock.h"
+#include "sched/procs/loan.h"
+#include "sched/procs/usage.h"
 
 /* Walking a list misses the cache at every step, unless the walker is told what comes later. */
 enum {
     LOOKAHEAD = 8
 };
 
-/* Takes out the front half of the ring, but for those that have earned their place: they go round
- * to the back. */
-static void spill_half(Proc *p, GoroutineList *spilled)
+/* Go spills the older half. But those may have waited through the global queue already, and could
+ * be sent round again and again. */
+void queue_overflow(Proc *p, WorkClass work_class, Goroutine *g)
 {
+    Ring *ring = &p->queue.rings[work_class];
     Goroutine *batch[RUN_QUEUE_SIZE / 2];
-    uint32_t count = run_queue_grab(&p->queue, batch);
-    for (uint32_t i = 0; i < count; i++) {
-        if (UNLIKELY(batch[i]->place == PLACE_EARNED)) {
-            REQUIRE(run_queue_push(&p->queue, batch[i]));
-            continue;
-        }
-        batch[i]->ahead = batch[i + LOOKAHEAD < count ? i + LOOKAHEAD : i];
-        goroutine_list_push(spilled, batch[i]);
-    }
-}
+    uint32_t count = ring_grab(ring, batch);
+    for (uint32_t i = 0; i < count; i++)
+        REQUIRE(ring_push(ring, batch[i]));
 
-void queue_overflow(Proc *p, Goroutine *g)
-{
     GoroutineList spilled = {0};
-    for (int half = 0; half < 2 && !spilled.head; half++)
-        spill_half(p, &spilled);
-    if (!run_queue_push(&p->queue, g))
-        goroutine_list_push(&spilled, g);
-    queue_global_list(&spilled);
-}
-
-void queue_front(Proc *p, Goroutine *g)
-{
-    g->place = PLACE_JUMPED;
-    if (!run_queue_push_front(&p->queue, g)) {
-        g->place = PLACE_IN_TURN;
-        queue_back(p, g);
+    count = ring_grab(ring, batch);
+    for (uint32_t i = 0; i < count; i++) {
+        batch[i]->ahead = batch[i + LOOKAHEAD < count ? i + LOOKAHEAD : i];
+        goroutine_list_push(&spilled, batch[i]);
     }
+    REQUIRE(ring_push(ring, g));
+    queue_put_global_list(work_class, &spilled);
 }
 
-static void queue_shared(GoroutineList *queue, GoroutineList *list)
+void queue_put_first(Proc *p, WorkClass work_class, Goroutine *g)
+{
+    if (!ring_push_front(&p->queue.rings[work_class], g))
+        queue_put_in(p, work_class, g);
+}
+
+void queue_put_all(Proc *p, GoroutineList *list)
+{
+    for (Goroutine *g; (g = goroutine_list_pop(list));)
+        queue_put(p, g);
+}
+
+void queue_put_woken(Proc *p, GoroutineList *list)
+{
+    if (!list->head)
+        return;
+    queue_put_all(p, list);
+    if (run_queue_length(&p->queue) + (LOAD_RELAXED(&p->queue.next) != NULL) > 1)
+        queue_offer(p, proc_local_work(p));
+}
+
+void queue_put_global_list(WorkClass work_class, GoroutineList *list)
 {
     if (!list->head)
         return;
     sched_lock();
-    goroutine_list_append(queue, list);
+    goroutine_list_append(&sched.global[work_class].goroutines, list);
     sched_unlock();
-    idle_offer_work();
+    idle_offer_work(WORK_SET(work_class));
 }
 
-void queue_global_list(GoroutineList *list)
-{
-    queue_shared(&sched.global, list);
-}
-
-void queue_urgent(GoroutineList *list)
-{
-    queue_shared(&sched.urgent, list);
-}
-
-void queue_global(Goroutine *g)
+void queue_put_global(WorkClass work_class, Goroutine *g)
 {
     GoroutineList list = {0};
     goroutine_list_push(&list, g);
-    queue_global_list(&list);
+    queue_put_global_list(work_class, &list);
 }
 
-void queue_prompt(Proc *p, GoroutineList *list)
+void queue_inject(GoroutineList *list)
 {
-    if (!list->head)
-        return;
-    if (list->length > PROMPT_MAX || run_queue_is_empty(&p->queue)) {
-        for (Goroutine *g; (g = goroutine_list_pop(list));)
-            queue_back(p, g);
-    } else {
-        Goroutine *in_order[PROMPT_MAX + 1];
-        size_t count = 0;
-        while (list->head)
-            in_order[count++] = goroutine_list_pop(list);
-        in_order[count] = run_queue_take_next(&p->queue);
-        count += in_order[count] != NULL;
-        while (count > 0)
-            queue_front(p, in_order[--count]);
-    }
-    /* The caller is about to run one itself. */
-    if (run_queue_length(&p->queue) > 1)
-        queue_offer(p);
-}
-
-static GoroutineList take_share(GoroutineList *queue, size_t most)
-{
-    GoroutineList taken = {0};
-    sched_lock();
-    size_t share = queue->length / (size_t)LOAD_RELAXED(&sched.count) + 1;
-    while (taken.length < share && taken.length < most && queue->head) {
-        goroutine_prefetch(queue->head->ahead);
-        goroutine_list_push(&taken, goroutine_list_pop(queue));
-    }
-    sched_unlock();
-    return taken;
-}
-
-void queue_take_global(Proc *p, size_t most)
-{
-    GoroutineList taken = take_share(&sched.global, most);
-    bool several = taken.length > 1;
-    for (Goroutine *g; (g = goroutine_list_pop(&taken));) {
-        g->place = PLACE_EARNED;
-        queue_back(p, g);
-    }
-    /* A P that went idle just now saw them on neither queue. */
-    if (several)
-        queue_offer(p);
-}
-
-void queue_take_urgent(Proc *p)
-{
-    GoroutineList taken = take_share(&sched.urgent, RUN_QUEUE_SIZE / 2);
-    queue_prompt(p, &taken);
+    GoroutineList sorted[RINGS] = {0};
+    for (Goroutine *g; (g = goroutine_list_pop(list));)
+        goroutine_list_push(&sorted[goroutine_class(g)], g);
+    bool any_light = sorted[WORK_LIGHT].head != NULL;
+    for (WorkClass work_class = 0; work_class < (int)RINGS; work_class++)
+        queue_put_global_list(work_class, &sorted[work_class]);
+    if (any_light)
+        loan_seek();
 }
 
 void queue_move_to_global(Proc *p)
 {
-    for (Goroutine *g; (g = queue_take(p));)
-        goroutine_list_push(&sched.global, g);
+    Goroutine *g = run_queue_take_next(&p->queue);
+    if (g)
+        goroutine_list_push(&sched.global[goroutine_class(g)].goroutines, g);
+    for (int work_class = 0; work_class < RINGS; work_class++) {
+        while ((g = ring_pop(&p->queue.rings[work_class])))
+            goroutine_list_push(&sched.global[work_class].goroutines, g);
+    }
 }
 
 void queue_rescue(Proc *p)
 {
-    GoroutineList rescued = {0};
     Goroutine *next = run_queue_steal_next(&p->queue);
     if (next)
-        goroutine_list_push(&rescued, next);
-    Goroutine *batch[RUN_QUEUE_SIZE / 2];
-    uint32_t count = run_queue_grab(&p->queue, batch);
-    for (uint32_t i = 0; i < count; i++)
-        goroutine_list_push(&rescued, batch[i]);
-    queue_global_list(&rescued);
+        queue_put_global(goroutine_class(next), next);
+    for (WorkClass work_class = 0; work_class < (int)RINGS; work_class++) {
+        GoroutineList rescued = {0};
+        ring_grab_into(&p->queue.rings[work_class], &rescued);
+        queue_put_global_list(work_class, &rescued);
+    }
 }
 
 static void wake_plain_thread(Goroutine *g0)
@@ -161,9 +118,10 @@ static void prefetch_stack(const Goroutine *g)
         __builtin_prefetch((const char *)(frame + offset));
 }
 
-void make_runnable(Proc *p, GoroutineList *list)
+/* `crowd` is how many have been woken before these, by the same event. */
+static void make_crowd_runnable(Proc *p, GoroutineList *list, size_t crowd, GoroutineList *runnable)
 {
-    GoroutineList runnable = {0};
+    int64_t now = list->head ? os_now() : 0;
     for (Goroutine *g; (g = goroutine_list_pop(list));) {
         observe(EVENT_READY, g, 0);
         if (g->flags & G_THREAD) {
@@ -171,13 +129,39 @@ void make_runnable(Proc *p, GoroutineList *list)
             continue;
         }
         if (goroutine_state(g) == G_IDLE) {
+            /* What a timer or a descriptor starts is as urgent as what it wakes. */
+            STORE_RELAXED(&g->debt, 0);
             count_spawned(p, g);
             goroutine_ready(p, g, G_IDLE);
         } else {
             prefetch_stack(g);
+            usage_note_wake(g, now);
             goroutine_ready(p, g, G_WAITING);
         }
-        goroutine_list_push(&runnable, g);
+        if (++crowd > WAKE_CROWD)
+            usage_presume_heavy(g);
+        goroutine_list_push(runnable, g);
     }
+}
+
+void make_runnable(Proc *p, GoroutineList *list)
+{
+    GoroutineList runnable = {0};
+    make_crowd_runnable(p, list, 0, &runnable);
     *list = runnable;
+}
+
+void fire_timers(Proc *p, Proc *owner, int64_t now, GoroutineList *runnable)
+{
+    if (timer_heap_earliest(&owner->timers) > now)
+        return;
+    GoroutineList woken = {0};
+    timer_heap_fire(&owner->timers, now, &woken);
+    /* The last batch of a backlog holds the timers that fell due meanwhile, which are no part of
+     * the crowd. */
+    bool backlog = timer_heap_earliest(&owner->timers) <= now;
+    unsigned before = backlog ? LOAD_RELAXED(&owner->timer_backlog) : 0;
+    if (before <= WAKE_CROWD)
+        STORE_RELAXED(&owner->timer_backlog, backlog ? before + (unsigned)woken.length : 0);
+    make_crowd_runnable(p, &woken, before, runnable);
 }

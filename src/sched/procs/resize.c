@@ -1,12 +1,15 @@
 #include "sched/procs/resize.h"
 
 #include "base/settings.h"
+#include "core/observe.h"
+#include "os/clock.h"
 #include "os/cpus.h"
 #include "os/memory.h"
 #include "sched/procs/handoff.h"
 #include "sched/procs/loan.h"
 #include "sched/procs/queue.h"
 #include "sched/procs/retake.h"
+#include "sched/state/mailbox.h"
 
 #include <errno.h>
 
@@ -19,6 +22,7 @@ static int allocate_procs(int count)
         if (!p)
             return -ENOMEM;
         p->id = id;
+        proc_serve(p, WORK_LIGHT);
         timer_heap_init(&p->timers);
         Proc *none = NULL;
         /* Release: pairs with the load in sched_proc. */
@@ -29,37 +33,70 @@ static int allocate_procs(int count)
     return 0;
 }
 
+/* Under sched.lock: leaves out the dead Ps at the end that have no timers left. */
+static void lower_limit(void)
+{
+    int limit = sched_limit();
+    while (proc_state(sched_proc(limit - 1)) == P_DEAD &&
+           timer_heap_earliest(&sched_proc(limit - 1)->timers) == NEVER)
+        limit--;
+    STORE_RELEASE(&sched.limit, limit); /* pairs with the load in sched_limit */
+}
+
 void resize_destroy(Proc *p)
 {
     queue_move_to_global(p);
-    while (timer_heap_move_some(&p->timers, &sched_proc(0)->timers)) {
-    }
     stack_cache_flush(&p->stacks);
     goroutine_cache_flush(&p->records);
-    STORE_RELAXED(&p->brisk, false);
+    STORE_RELAXED(&p->short_runs, false);
     proc_change(p, P_RUNNING, P_DEAD);
-
-    int limit = sched_limit();
-    while (proc_state(sched_proc(limit - 1)) == P_DEAD)
-        limit--;
-    STORE_RELEASE(&sched.limit, limit); /* pairs with the load in sched_limit */
-
+    lower_limit();
+    sysmon_note_activity();
     if (LOAD_RELAXED(&p->lender))
         loan_forgive(p);
 }
 
-static void destroy_removed_idle_procs(void)
+bool resize_move_timers(void)
 {
-    for (Proc **link = &sched.idle_procs; *link;) {
-        Proc *p = *link;
-        if (proc_is_removed(p)) {
-            *link = p->next_idle;
-            ADD_RELAXED(&sched.idle_count, -1);
-            proc_change(p, P_IDLE, P_RUNNING);
+    int count = LOAD_RELAXED(&sched.count);
+    if (sched_limit() <= count)
+        return false;
+    int64_t until = os_now() + HOUSEKEEPING_STEP;
+    bool more = false;
+    for (int id = sched_limit() - 1; id >= count && !more; id--) {
+        Proc *p = sched_proc(id);
+        if (proc_state(p) != P_DEAD)
+            continue;
+        do
+            more = timer_heap_move_some(&p->timers, &sched_proc(id % count)->timers);
+        while (more && os_now() < until);
+    }
+    sched_lock();
+    lower_limit();
+    sched_unlock();
+    return more;
+}
+
+static void destroy_removed_idle_procs(int count)
+{
+    for (int id = sched_limit() - 1; id >= count; id--) {
+        Proc *p = sched_proc(id);
+        if (proc_state(p) == P_IDLE) {
+            idle_proc_remove(p);
             resize_destroy(p);
-        } else {
-            link = &p->next_idle;
         }
+    }
+}
+
+/* A spare thread is left for idle_recheck to wake, once all the Ps are there. */
+static void start_proc(Proc *p)
+{
+    proc_change(p, P_DEAD, P_RUNNING);
+    idle_proc_put(p);
+    WorkSet threads = sched_threads_now();
+    if (threads) {
+        WorkClass work_class = (WorkClass)__builtin_ctz(threads);
+        (void)handoff_resume_or_queue(global_pop_thread(&sched.global[work_class]), work_class);
     }
 }
 
@@ -67,20 +104,14 @@ static void destroy_removed_idle_procs(void)
 static void set_count(int count)
 {
     STORE_RELAXED(&sched.count, count);
+    observe(EVENT_RESIZE, NULL, count);
     if (count > sched_limit())
         STORE_RELEASE(&sched.limit, count); /* pairs with the load in sched_limit */
     for (int id = count - 1; id >= 0; id--) {
-        Proc *p = sched_proc(id);
-        if (proc_state(p) != P_DEAD)
-            continue;
-        proc_change(p, P_DEAD, P_RUNNING);
-        Machine *suspended = handoff_take_suspended(p, false);
-        if (suspended)
-            handoff_give(p, suspended);
-        else
-            idle_proc_put(p);
+        if (proc_state(sched_proc(id)) == P_DEAD)
+            start_proc(sched_proc(id));
     }
-    destroy_removed_idle_procs();
+    destroy_removed_idle_procs(count);
 }
 
 void resize_evict(Proc *p)

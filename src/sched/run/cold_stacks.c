@@ -41,7 +41,7 @@ static uint32_t sighting_of(const Stack *stack)
                             : (uintptr_t)LOAD_RELAXED(&stack->suspended_at);
     if (!place || (owner && ((owner->flags & G_THREAD) || goroutine_state(owner) != G_WAITING)))
         return 0;
-    uint64_t since = owner ? (uint64_t)__atomic_load_n(&owner->waiting_since, __ATOMIC_RELAXED) : 0;
+    uint64_t since = owner ? (uint64_t)LOAD_RELAXED(&owner->waiting_since) : 0;
     return ((uint32_t)hash_bucket(since ^ place, 32) | SIGHTED) & ~(uint32_t)SWEPT;
 }
 

@@ -26,6 +26,7 @@ ALWAYS_INLINE void set_current(Machine *m, Goroutine *g)
     g->m = m;
     STORE_RELAXED(&m->current, g);
     ADD_RELAXED(&m->runs, 1);
+    m->has_spawned = false;
     m->fork_credit = 0;
 }
 
@@ -84,7 +85,7 @@ void switch_to_g0(Machine *m, Goroutine *self);
  * been queued. The thread is not bound. */
 ALWAYS_INLINE Goroutine *successor(Machine *m, Proc *p, Goroutine *self)
 {
-    Goroutine *next = checkpoint_has_chores(p) ? NULL : queue_take(p);
+    Goroutine *next = pick_next(p, self);
     if (LIKELY(next && (can_switch_to(next) || next == self))) {
         goroutine_run(p, next);
         return next;

@@ -9,11 +9,6 @@
 #include "sched/run/gate.h"
 #include "sched/run/world.h"
 
-/* How many of a new goroutine's spawns may run depth first; see sched/api/spawn.c. */
-enum {
-    FORK_CREDIT = 32
-};
-
 void goroutine_drop_belongings(Goroutine *g)
 {
     /* Let go inside the runtime, so that no dump sees them once they are freed. Unseen, since
@@ -93,6 +88,7 @@ _Noreturn void goroutine_entry(Goroutine *self)
         first_run_observed(self);
     if (UNLIKELY(m->dead_stack))
         release_dead_stack(m);
+    STORE_RELAXED(&self->debt, DEBT_AT_START);
     *m->errno_location = 0;
     *m->exceptions = (ExceptionState){0};
     if (self->creator_id && !(self->flags & G_MAIN))

@@ -10,7 +10,6 @@
 #include "sched/run/pin.h"
 
 #include "base/settings.h"
-#include "os/clock.h"
 #include "os/wrap.h"
 #include "sched/procs/handoff.h"
 #include "sched/run/admission.h"
@@ -18,31 +17,19 @@
 #include "sched/run/gate.h"
 #include "sched/run/held_locks.h"
 #include "sched/run/world.h"
-#include "sched/state/driver.h"
 
 #include <goro/sched.h>
-
-/* Two threads that answer each other would otherwise sleep and wake at every step. */
-#define ANSWER_SPIN (4 * MICROSECOND)
 
 /* The next goroutine, taken off the queue, if it is this one or is pinned too: then no third thread
  * is needed. */
 static Goroutine *take_pinned_successor(Goroutine *self, Proc *p)
 {
-    Goroutine *next = checkpoint_has_chores(p) ? NULL : queue_take(p);
-    /* Acquire: pairs with the store in park_in_place. */
+    Goroutine *next = pick_next(p, self);
+    /* Acquire: pairs with the store in handoff_for_pinned. */
     if (!next || next == self || LOAD_ACQUIRE(&next->pinned))
         return next;
-    queue_front(p, next);
+    queue_put_first(p, proc_serving(p), next);
     return NULL;
-}
-
-static void spin_for_answer(const Machine *m)
-{
-    if (LOAD_RELAXED(&sched.idle_count) == 0)
-        return;
-    for (int64_t until = os_now() + ANSWER_SPIN; !machine_proc(m) && os_now() < until;)
-        cpu_relax();
 }
 
 static void park_in_place(const SwitchFrame *frame, Goroutine *self)
@@ -55,20 +42,7 @@ static void park_in_place(const SwitchFrame *frame, Goroutine *self)
         ADD_RELAXED(&m->runs, 1);
         return;
     }
-    bool went_idle = false;
-    sched_lock();
-    proc_detach(p, M_SUSPENDED);
-    /* Release: pairs with the load by whoever takes it off a queue. */
-    STORE_RELEASE(&self->pinned, true);
-    if (next)
-        handoff_give(p, next->m);
-    else
-        went_idle = driver->handoff(p);
-    sched_unlock();
-    if (went_idle)
-        idle_recheck();
-    if (next)
-        spin_for_answer(m);
+    handoff_for_pinned(m, next ? next->m : NULL);
     machine_await_proc(m);
     STORE_RELAXED(&self->pinned, false);
 }
@@ -95,7 +69,7 @@ static void park_and_move(Goroutine *self)
     while (self->m->errno_location == old_errno) {
         Machine *m = self->m;
         goroutine_ready(machine_proc(m), self, G_RUNNING);
-        queue_front(machine_proc(m), self);
+        queue_put_first(machine_proc(m), goroutine_class(self), self);
         m->retiring = true;
         switch_to_g0(m, self);
     }

@@ -5,6 +5,8 @@
 #include "os/cpu_alarm.h"
 #include "os/program.h"
 #include "sched/procs/handoff.h"
+#include "sched/procs/steal.h"
+#include "sched/procs/usage.h"
 #include "sched/run/dispatch.h"
 #include "sched/run/gate.h"
 #include "sched/run/thread_wrapper.h"
@@ -14,26 +16,28 @@ enum {
     MIGRATION_STACK = 2048
 };
 
-void preempt_self(Machine *m)
+static Means signal_thread(const Machine *m)
 {
-    STORE_RELAXED(&m->preempt_run, LOAD_RELAXED(&m->runs));
-    machine_request(m, ATTEND_PREEMPT);
+    if (!settings.async_preempt || LOAD_RELAXED(&m->preempt_off) || LOAD_RELAXED(&m->blocking))
+        return BY_FLAG;
+    int timer = LOAD_RELAXED(&m->cpu_timer);
+    if (!settings.preempt_by_kill && timer >= 0 && cpu_timer_arm(timer) == 0)
+        return BY_CPU_TIMER;
+    /* The timer may be gone because goro_main has returned: that thread must get no EINTR. Partner:
+     * the exchange in machine_unequip. */
+    atomic_thread_fence(memory_order_acquire);
+    if (machine_state(m) <= M_PLAIN)
+        return BY_FLAG;
+    os_signal_thread(LOAD_RELAXED(&m->tid), SIGURG);
+    return BY_TGKILL;
 }
 
 void preempt_request(Machine *m, uint32_t run)
 {
     STORE_RELAXED(&m->preempt_run, run);
     machine_request(m, ATTEND_PREEMPT);
-    if (!settings.async_preempt || LOAD_RELAXED(&m->preempt_off) || LOAD_RELAXED(&m->blocking))
-        return;
-    int timer = LOAD_RELAXED(&m->cpu_timer);
-    if (!settings.preempt_by_kill && timer >= 0 && cpu_timer_arm(timer) == 0)
-        return;
-    /* The timer may be gone because goro_main has returned: that thread must get no EINTR. Partner:
-     * the exchange in machine_unequip. */
-    atomic_thread_fence(memory_order_acquire);
-    if (machine_state(m) > M_PLAIN)
-        os_signal_thread(LOAD_RELAXED(&m->tid), SIGURG);
+    Means means = signal_thread(m);
+    observe(EVENT_PREEMPT_REQUEST, LOAD_RELAXED(&m->current), (int)means);
 }
 
 bool preempt_accept(Machine *m)
@@ -45,15 +49,12 @@ bool preempt_accept(Machine *m)
 void preempt_keeping_thread(Goroutine *self)
 {
     Machine *m = self->m;
-    int proc_id = machine_proc(m)->id;
     if (!handoff_preempted(m))
         return;
-    observe(EVENT_PREEMPT, self, proc_id);
     atomic_fetch_add_explicit(&sched.preemptions, 1, memory_order_relaxed);
     goroutine_change(self, G_RUNNING, G_PREEMPTED);
     machine_await_proc(m);
     goroutine_change(self, G_PREEMPTED, G_RUNNING);
-    m->resumed_run = LOAD_RELAXED(&m->runs);
 }
 
 bool preempt_may_migrate(const Goroutine *self)
@@ -67,10 +68,12 @@ void preempt_migrating(Goroutine *self)
 {
     Machine *m = self->m;
     atomic_fetch_add_explicit(&sched.preemptions, 1, memory_order_relaxed);
-    observe(EVENT_PREEMPT, self, machine_proc(m)->id);
-    goroutine_ready(machine_proc(m), self, G_RUNNING);
-    queue_global(self);
-    machine_proc(m)->until_checkpoint = 0;
+    Proc *p = machine_proc(m);
+    observe(EVENT_MIGRATE, self, p->id);
+    (void)usage_end_slice(m, p, self);
+    steal_for_balance(m);
+    goroutine_ready(p, self, G_RUNNING);
+    queue_put_global(WORK_PREEMPTED, self);
     switch_to_g0(m, self);
 }
 

@@ -12,9 +12,6 @@
 /* sysmon: asks m to end the time slice numbered `run`. */
 void preempt_request(Machine *m, uint32_t run);
 
-/* Inside the runtime: ends the caller's own time slice as it leaves. */
-void preempt_self(Machine *m);
-
 /* The rest is for the thread itself, inside the runtime and holding a P. */
 
 /* Clears the request. Returns false if it was meant for an earlier slice. */

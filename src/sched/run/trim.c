@@ -12,9 +12,6 @@
 /* Between steps, so that a thread that waits for the kernel's mmap lock gets it. */
 #define STEP_PAUSE (100 * MICROSECOND)
 
-/* Free memory goes back once it has lain unused for this long. */
-#define TRIM_PERIOD (200 * MILLISECOND)
-
 /* A stack is cold after one or two of these. */
 #define SWEEP_PERIOD (700 * MILLISECOND)
 /* With more than 350,000 stacks the period is this for each, which keeps sweeps to 2% of a CPU. */

@@ -5,12 +5,12 @@
 /* One in so many is timed. Primes, so that a cycle of goroutines is not always sampled at one. */
 enum {
     SAMPLE_PERIOD = 7,
-    BRISK_SAMPLE_PERIOD = 251
+    SHORT_RUN_SAMPLE_PERIOD = 251
 };
 
 void delay_begin(Proc *p, Goroutine *g)
 {
-    int period = !p ? 1 : proc_is_brisk(p) ? BRISK_SAMPLE_PERIOD : SAMPLE_PERIOD;
+    int period = !p ? 1 : proc_makes_short_runs(p) ? SHORT_RUN_SAMPLE_PERIOD : SAMPLE_PERIOD;
     if (p)
         p->until_sample = period - 1;
     g->ready_weight = (unsigned)period;

@@ -83,7 +83,8 @@ static void reset(Machine *m)
     STORE_RELAXED(&m->perf_alarm, -1);
     thread_signals_reset(&m->signals);
     m->thread_locks = m->libc_locks = 0;
-    m->bound = m->retiring = false;
+    m->bound = m->retiring = m->dismissed = m->on_reserve = false;
+    m->preempted_time = m->cpu_clock = m->cpu_clock_read_at = 0;
     m->last_p = NULL;
     m->random.state += (uint64_t)os_now() ^ (uintptr_t)m;
     m->g0.m = m;
@@ -135,7 +136,10 @@ int machine_equip(Machine *m, SignalMask mask)
     int error = os_signal_stack_install(&m->signal_stack);
     if (error)
         return error;
-    STORE_RELAXED(&m->cpu_timer, cpu_timer_create(LOAD_RELAXED(&m->tid)));
+    int timer = cpu_timer_create(LOAD_RELAXED(&m->tid));
+    STORE_RELAXED(&m->cpu_timer, timer);
+    if (timer < 0)
+        STORE_RELAXED(&sched.lacks_cpu_timers, true);
     m->signal_mask = mask & ~MACHINE_SIGNALS;
     os_signal_set_mask(m->signal_mask);
     return 0;
@@ -153,6 +157,11 @@ void machine_unequip(Machine *m)
     os_signal_stack_remove(&m->signal_stack);
 }
 
+static bool is_spare(MachineState state)
+{
+    return state == M_IDLE || state == M_CACHED || state == M_WATCHING;
+}
+
 #define STATE_BIT(state) (1U << (state))
 
 void machine_change(Machine *m, MachineState to)
@@ -164,7 +173,7 @@ void machine_change(Machine *m, MachineState to)
             STATE_BIT(M_IDLE) | STATE_BIT(M_STRAY) | STATE_BIT(M_SUSPENDED) | STATE_BIT(M_PLAIN),
         [M_IDLE] =
             STATE_BIT(M_ACTIVE) | STATE_BIT(M_CACHED) | STATE_BIT(M_WATCHING) | STATE_BIT(M_PLAIN),
-        [M_CACHED] = STATE_BIT(M_ACTIVE) | STATE_BIT(M_IDLE),
+        [M_CACHED] = STATE_BIT(M_ACTIVE) | STATE_BIT(M_IDLE) | STATE_BIT(M_PLAIN),
         [M_WATCHING] = STATE_BIT(M_ACTIVE) | STATE_BIT(M_IDLE),
         [M_STRAY] = STATE_BIT(M_ACTIVE) | STATE_BIT(M_SUSPENDED),
         [M_SUSPENDED] = STATE_BIT(M_ACTIVE),
@@ -174,5 +183,11 @@ void machine_change(Machine *m, MachineState to)
         fatal("internal error: a thread cannot go from state %d to %d", from, to);
     observe(EVENT_THREAD_STATE, &m->g0, (int)to);
     sched.strays += (to == M_STRAY) - (unsigned)(from == M_STRAY);
+    ADD_RELAXED(&sched.spare_count, is_spare(to) - (unsigned)is_spare(from));
+    if (m->in_convoy)
+        convoy_leave(&sched.convoy);
+    m->in_convoy = to == M_STRAY && LOAD_RELAXED(&m->awaits_mutex);
+    if (m->in_convoy)
+        convoy_join(&sched.convoy);
     STORE_RELAXED(&m->state, (uint8_t)to);
 }

@@ -51,6 +51,7 @@ struct Machine {
     _Alignas(CACHE_LINE) _Atomic bool in_runtime;
     bool bound; /* may run no goroutine but `current`; see machine_update_bound */
     bool spinning;
+    bool has_spawned;           /* in this run */
     uint8_t fork_credit;        /* how many more spawns may jump the queue; see sched/api/spawn.c */
     _Atomic uint32_t attention; /* ATTEND_ bits; anyone sets them */
     _Atomic(Goroutine *) current; /* &g0 when no goroutine is on the thread */
@@ -77,13 +78,9 @@ struct Machine {
     Doorbell doorbell;
     _Atomic bool quiet;           /* touches no goroutine until it has checked for a world stop */
     _Atomic uint32_t preempt_run; /* written by sysmon before it sets ATTEND_PREEMPT */
-    Machine *next;                /* in the idle, free or a suspended list, under sched.lock */
     Machine *all_next;            /* fixed once published */
-    Proc *last_p;                 /* under sched.lock */
-    int sleeps_on;                /* its CPU while cached or preempted; under sched.lock */
-    int places_lost;              /* on balance, in sched.preempted; under sched.lock */
-    unsigned turns;               /* taken from that list; under sched.lock */
-    uint32_t resumed_run;         /* the run that began when it last came back from preemption */
+    bool wants_to_lend;           /* it has woken light work, and set ATTEND_REVIEW */
+    _Atomic bool is_lender;       /* its P is on loan; written under sched.lock */
     int64_t plain_deadline;       /* of the wait that a plain thread is beginning */
     Goroutine *handed;            /* taken off a queue, for g0 to run */
     Context discarded;            /* where a goroutine that has ended is switched out to */
@@ -112,10 +109,27 @@ struct Machine {
     _Atomic uint8_t pin_reason; /* a PinReason, while its goroutine waits or is queued here */
     _Atomic uintptr_t pin_pc;   /* in the code that is that reason, or 0 */
 
+    /* Under sched.lock. */
+    Machine *next;     /* among the spare threads, the free records, or in a GlobalQueue */
+    Machine *previous; /* among the spare threads */
+    Proc *last_p;
+    int64_t idle_since;
+    size_t ticket;  /* its place in a GlobalQueue */
+    bool in_convoy; /* counted in sched.convoy */
+    bool dismissed; /* counted in sched.threads_leaving */
+
+    /* See sched/procs/usage.h. */
+    int64_t run_began;
+    int64_t cpu_clock;
+    int64_t cpu_clock_read_at;
+    int64_t preempted_time; /* what its goroutine has run for since it was first preempted */
+    bool on_reserve;        /* its goroutine was let onto a thread of the reserve */
+
     /* sysmon's notes. */
     uint32_t seen_run;
     int64_t run_length;       /* how long it has held a P for seen_run */
-    int64_t slice_cpu_time;   /* the thread's CPU time a tick into that run */
+    int64_t slice_cpu_time;   /* the thread's CPU time when that run was first seen again; or 0 */
+    bool run_is_long;         /* it has used LONG_RUN of CPU time since */
     int64_t preempt_cpu_time; /* the thread's CPU time when preemption was asked for; 0: not yet */
 
     /* Deterministic mode; written under sched.lock, or by the thread while it has the turn. */

@@ -1,5 +1,7 @@
 #include "sched/state/mailbox.h"
 
+#include "base/fork.h"
+#include "base/settings.h"
 #include "os/clock.h"
 
 SysmonMailbox sysmon;
@@ -11,10 +13,15 @@ static void count_activity(void)
     atomic_fetch_add_explicit(&sched.activity, 1, memory_order_seq_cst);
 }
 
+/* Returns whether sysmon must be rung. */
 static bool end_dormancy(void)
 {
-    return atomic_load_explicit(&sysmon.dormant, memory_order_seq_cst) &&
-           atomic_exchange_explicit(&sysmon.dormant, false, memory_order_relaxed);
+    /* The load also makes the plan visible that sysmon made before it went dormant. */
+    if (!atomic_load_explicit(&sysmon.dormant, memory_order_seq_cst) ||
+        LOAD_RELAXED(&sysmon.wake_at) <= os_now() + SYSMON_TICK)
+        return false;
+    STORE_RELAXED(&sysmon.wake_at, 0);
+    return true;
 }
 
 void sysmon_note_activity(void)
@@ -57,18 +64,6 @@ void sysmon_wake_by(int64_t time)
     }
 }
 
-void sysmon_expect(int64_t deadline)
-{
-    if (time_after(deadline, SYSMON_TICK) < LOAD_RELAXED(&sysmon.wake_at) &&
-        !LOAD_RELAXED(&sysmon.dormant))
-        sysmon_wake_by(deadline);
-}
-
-void sysmon_hurry(void)
-{
-    sysmon_wake_by(0);
-}
-
 void sysmon_hint_blocking(void)
 {
     if (LOAD_RELAXED(&sysmon.takes_hints) &&
@@ -76,16 +71,17 @@ void sysmon_hint_blocking(void)
         sysmon_wake_by(os_now() + SYSMON_FAST_TICK);
 }
 
-bool thread_is_wanted(void)
+SURVIVES_FORK _Atomic unsigned chosen_max_threads;
+
+unsigned max_threads(void)
 {
-    return !sched.cached && sched.threads_starting == 0;
+    unsigned chosen = LOAD_RELAXED(&chosen_max_threads);
+    return chosen ? chosen : settings.max_threads ? settings.max_threads : DEFAULT_MAX_THREADS;
 }
 
-void spawner_request_thread(void)
+bool thread_is_wanted(void)
 {
-    /* While threads are exhausted it tries again by itself. */
-    if (thread_is_wanted() && !sched.threads_exhausted)
-        sched_ring_later(&spawner.doorbell);
+    return LOAD_RELAXED(&sched.spare_count) <= sched_reserve() && sched.threads_starting == 0;
 }
 
 void spawner_request_perf_alarms(void)

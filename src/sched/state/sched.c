@@ -1,6 +1,7 @@
 #include "sched/state/sched.h"
 
 #include "core/observe.h"
+#include "os/clock.h"
 #include "poll/poller.h"
 #include "sched/state/driver.h"
 #include "sched/state/mailbox.h"
@@ -15,18 +16,76 @@ NOINLINE void sched_lock(void)
     lock_acquire(&sched.lock, RANK_SCHED);
 }
 
-unsigned sched_pending_now(void)
+WorkSet sched_goroutines_now(void)
 {
-    return (sched.global.head ? PENDING_GLOBAL : 0U) | (sched.urgent.head ? PENDING_URGENT : 0U) |
-           (sched.returning.head ? PENDING_RETURNING : 0U) |
-           (sched.preempted.head ? PENDING_PREEMPTED : 0U);
+    WorkSet work = 0;
+    for (unsigned work_class = 0; work_class < WORK_CLASSES; work_class++)
+        work |= sched.global[work_class].goroutines.head ? WORK_SET(work_class) : 0;
+    return work;
 }
 
-void sched_unlock(void)
+WorkSet sched_threads_now(void)
 {
-    unsigned pending = sched_pending_now();
-    if (pending != sched_pending())
-        STORE_RELAXED(&sched.pending, pending);
+    WorkSet work = 0;
+    for (unsigned work_class = 0; work_class < WORK_CLASSES; work_class++)
+        work |= sched.global[work_class].first_thread ? WORK_SET(work_class) : 0;
+    return work;
+}
+
+size_t sched_global_goroutines(void)
+{
+    size_t count = sched.deferred.length;
+    for (unsigned work_class = 0; work_class < WORK_CLASSES; work_class++)
+        count += sched.global[work_class].goroutines.length;
+    return count;
+}
+
+static unsigned working_threads(void)
+{
+    /* Deterministic mode must not depend on how many threads there happen to be. */
+    if (driver->decides_every_step)
+        return 0;
+    return sched.threads - sched.threads_starting - sched.threads_leaving;
+}
+
+unsigned sched_reserve(void)
+{
+    return reserve_size(working_threads());
+}
+
+Starts sched_starts_now(void)
+{
+    if (driver->decides_every_step)
+        return STARTS_OPEN;
+    return starts_allowed(working_threads(), LOAD_RELAXED(&sched.spare_count), &sched.convoy);
+}
+
+static unsigned trouble_now(void)
+{
+    bool crowd =
+        shares_is_crowd(sched.global[WORK_PREEMPTED].threads, (unsigned)LOAD_RELAXED(&sched.count));
+    return (LOAD_RELAXED(&sched.spare_count) < sched_reserve() ? TROUBLE_RESERVE_IN_USE : 0U) |
+           (sched.deferred.head ? TROUBLE_DEFERRED : 0U) |
+           (convoy_is_full(&sched.convoy) ? TROUBLE_CONVOY : 0U) |
+           (crowd ? TROUBLE_PREEMPTED_CROWD : 0U);
+}
+
+/* Every P reads this cache line, so it is written only for a change. */
+static void publish(_Atomic uint8_t *summary, unsigned value)
+{
+    if (LOAD_RELAXED(summary) != value)
+        STORE_RELAXED(summary, (uint8_t)value);
+}
+
+NOINLINE void sched_unlock(void)
+{
+    publish(&sched.goroutines_pending, sched_goroutines_now());
+    publish(&sched.threads_pending, sched_threads_now());
+    publish(&sched.starts, sched_starts_now());
+    publish(&sched.trouble, trouble_now());
+    /* While threads are exhausted, the spawner tries again by itself. */
+    if (thread_is_wanted() && !LOAD_RELAXED(&sched.threads_exhausted))
+        sched_ring_later(&spawner.doorbell);
     Doorbell *rings[COUNT_OF(sched.rings)];
     memcpy(rings, sched.rings, sizeof rings);
     unsigned ring_count = sched.ring_count;
@@ -69,7 +128,8 @@ void proc_attach(Proc *p, Machine *m)
 {
     REQUIRE(proc_state(p) == P_RUNNING && !LOAD_RELAXED(&p->m) && !machine_proc(m));
     STORE_RELAXED(&p->m, m);
-    p->until_checkpoint = 0;
+    proc_force_checkpoint(p);
+    sched.pinned -= LOAD_RELAXED(&LOAD_RELAXED(&m->current)->pinned);
     m->last_p = p;
     machine_change(m, M_ACTIVE);
     observe(EVENT_PROC_ATTACH, LOAD_RELAXED(&m->current), p->id);
@@ -95,56 +155,33 @@ void idle_proc_put(Proc *p)
 {
     REQUIRE(run_queue_is_empty(&p->queue) && !LOAD_RELAXED(&p->lender));
     proc_change(p, P_RUNNING, P_IDLE);
-    STORE_RELAXED(&p->brisk, false);
+    STORE_RELAXED(&p->short_runs, false);
+    p->previous_idle = NULL;
     p->next_idle = sched.idle_procs;
+    if (p->next_idle)
+        p->next_idle->previous_idle = p;
     sched.idle_procs = p;
     ADD_RELAXED(&sched.idle_count, 1);
 }
 
+void idle_proc_remove(Proc *p)
+{
+    proc_change(p, P_IDLE, P_RUNNING);
+    *(p->previous_idle ? &p->previous_idle->next_idle : &sched.idle_procs) = p->next_idle;
+    if (p->next_idle)
+        p->next_idle->previous_idle = p->previous_idle;
+    ADD_RELAXED(&sched.idle_count, -1);
+}
+
 Proc *idle_proc_take(const Machine *m)
 {
-    Proc **link = &sched.idle_procs;
-    if (m && m->last_p && proc_state(m->last_p) == P_IDLE) {
-        while (*link != m->last_p)
-            link = &(*link)->next_idle;
-    }
-    Proc *p = *link;
+    Proc *p = m && m->last_p && proc_state(m->last_p) == P_IDLE ? m->last_p : sched.idle_procs;
     if (!p)
         return NULL;
-    *link = p->next_idle;
-    ADD_RELAXED(&sched.idle_count, -1);
-    proc_change(p, P_IDLE, P_RUNNING);
+    idle_proc_remove(p);
+    p->shares = (Shares){0};
+    p->now = os_now();
+    proc_charge(p, p->now);
     sysmon_note_activity();
     return p;
-}
-
-void machine_list_push(MachineList *list, Machine *m)
-{
-    m->next = NULL;
-    if (list->head)
-        list->tail->next = m;
-    else
-        list->head = m;
-    list->tail = m;
-    list->length++;
-}
-
-Machine *machine_list_pop(MachineList *list)
-{
-    Machine *m = list->head;
-    if (m) {
-        list->head = m->next;
-        list->length--;
-    }
-    return m;
-}
-
-Machine *machine_list_take_after(MachineList *list, Machine *before)
-{
-    Machine *m = before->next;
-    before->next = m->next;
-    if (list->tail == m)
-        list->tail = before;
-    list->length--;
-    return m;
 }

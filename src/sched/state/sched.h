@@ -1,56 +1,64 @@
 /* What all Ps and Ms share, and the lock over it. No fast path takes the lock. */
 #pragma once
 
+#include "sched/policy/threads.h"
+#include "sched/state/global_queue.h"
 #include "sched/state/proc.h"
 
-typedef struct MachineList {
-    Machine *head;
-    Machine *tail;
-    unsigned length;
-} MachineList;
-
-/* Which of the shared queues are not empty. */
+/* What is unusual, so that the paths that deal with it need no lock to rule it out. */
 enum {
-    PENDING_GLOBAL = 1 << 0,
-    PENDING_URGENT = 1 << 1,
-    PENDING_RETURNING = 1 << 2,
-    PENDING_PREEMPTED = 1 << 3,
-    PENDING_GOROUTINES = PENDING_GLOBAL | PENDING_URGENT,
-    PENDING_THREADS = PENDING_RETURNING | PENDING_PREEMPTED,
+    TROUBLE_RESERVE_IN_USE = 1 << 0,
+    TROUBLE_DEFERRED = 1 << 1,
+    TROUBLE_CONVOY = 1 << 2,
+    TROUBLE_PREEMPTED_CROWD = 1 << 3,
 };
+
+/* A function whose goroutine was let onto the reserve and has kept the thread. */
+typedef struct ReserveHolder {
+    const Machine *m; /* NULL: a free entry */
+    GoroutineEntry entry;
+} ReserveHolder;
 
 /* The lock guards every field. Atomics are also read without it, and noted if written without it.
  */
 typedef struct Sched {
     _Alignas(CACHE_LINE) Lock lock;
-    GoroutineList global;
-    GoroutineList urgent;      /* woken by a timer or a descriptor while no P was free */
-    MachineList returning;     /* suspended after losing their P */
-    MachineList preempted;     /* suspended at the end of a time slice */
-    unsigned preempted_credit; /* extra turns owed to them */
-    Proc *idle_procs;
-    Machine *cached; /* last in, first out */
-    unsigned cached_count;
-    unsigned threads;          /* workers, those still starting included */
-    unsigned threads_starting; /* made, but not yet able to take a P */
-    bool threads_exhausted;    /* the last attempt to make one failed */
-    unsigned strays;           /* Ms in M_STRAY */
-    Machine *timer_watcher;    /* a cached M that wakes at watched_until */
-    int64_t poll_until;        /* when poll_watcher wakes */
-    bool procs_chosen;         /* by the user, so the default is no longer followed */
+    GlobalQueue global[WORK_CLASSES];
+    Proc *idle_procs;  /* last in, first out */
+    bool procs_chosen; /* by the user, so the default is no longer followed */
     uint64_t handoffs;
     Doorbell *rings[4]; /* to ring once the lock is released */
     unsigned ring_count;
     bool interrupt_poller; /* likewise */
 
-    _Alignas(CACHE_LINE) _Atomic unsigned pending; /* PENDING_ bits, as of the last unlock */
-    _Atomic int count;                             /* goro_maxprocs */
-    _Atomic int limit;                             /* every P from here on is dead */
-    _Atomic(Machine *) poll_watcher;               /* the M that waits in the poller */
-    _Atomic int64_t watched_until;                 /* NEVER without a timer_watcher */
+    /* Threads; see sched/procs/spare.h and reserve.h. */
+    Machine *newest_spare;
+    Machine *oldest_spare;
+    _Atomic unsigned spare_count; /* those two and all between, the watcher, and any on their way */
+    unsigned threads;             /* workers, those still starting or leaving included */
+    unsigned threads_starting;    /* made, but not yet able to take a P */
+    unsigned threads_leaving;
+    unsigned strays; /* Ms in M_STRAY */
+    unsigned pinned; /* Ms whose goroutine is parked on them */
+    Convoy convoy;
+    GoroutineList deferred;
+    ReserveHolder reserve_holders[THREAD_RESERVE];
+    Machine *watcher;
+
+    /* Read at every checkpoint. The first four are as of the last unlock. */
+    _Alignas(CACHE_LINE) _Atomic uint8_t goroutines_pending; /* a WorkSet, of `global` */
+    _Atomic uint8_t threads_pending;                         /* likewise */
+    _Atomic uint8_t starts;                                  /* a Starts */
+    _Atomic uint8_t trouble;                                 /* TROUBLE_ bits */
+    _Atomic bool watcher_polls;    /* see sched/procs/watch.h, for the next too */
+    _Atomic int64_t watched_until; /* written by the watcher, without the lock */
+    _Atomic int count;             /* goro_maxprocs */
+    _Atomic int limit;             /* every P from here on is dead, and has no timers */
+    _Atomic int long_count;        /* Ps that make long runs; written by sysmon alone */
 
     _Alignas(CACHE_LINE) _Atomic int idle_count;
-    _Atomic int spinning; /* written without the lock; see sched/procs/idle.c */
+    _Atomic bool threads_exhausted; /* the last attempt to make one failed */
+    _Atomic int spinning;           /* written without the lock; see sched/procs/idle.h */
 
     /* All written without the lock. */
     _Alignas(CACHE_LINE) _Atomic int64_t polled_at;
@@ -59,6 +67,7 @@ typedef struct Sched {
     _Atomic uint64_t world_stops;
     _Atomic uint64_t spawned_without_p;
     _Atomic uint64_t ids_issued;
+    _Atomic bool lacks_cpu_timers; /* some thread was refused one */
     _Atomic int sysmon_tid;
     _Atomic int spawner_tid;
 
@@ -74,12 +83,41 @@ void sched_unlock(void);
 /* Rings at sched_unlock, so that the thread does not wake only to find the lock held. */
 void sched_ring_later(Doorbell *bell);
 
-/* The PENDING_ bits as they are now, under the lock. */
-unsigned sched_pending_now(void);
+/* Under the lock: the classes of which goroutines, or threads, are on the global queues now. */
+WorkSet sched_goroutines_now(void);
+WorkSet sched_threads_now(void);
 
-static inline unsigned sched_pending(void)
+/* Under the lock. */
+size_t sched_global_goroutines(void);
+unsigned sched_reserve(void);
+Starts sched_starts_now(void);
+
+static inline Starts sched_starts(void)
 {
-    return LOAD_RELAXED(&sched.pending);
+    return (Starts)LOAD_RELAXED(&sched.starts);
+}
+
+/* Which of `work` a thread that holds a P may run, and which a spare one may be woken for. */
+static inline WorkSet work_to_run(WorkSet work, Starts starts)
+{
+    return starts == STARTS_CLOSED ? work & ~WORK_SET(WORK_NEW) : work;
+}
+
+static inline WorkSet work_to_wake_for(WorkSet work, Starts starts)
+{
+    return starts == STARTS_OPEN ? work : work & ~WORK_SET(WORK_NEW);
+}
+
+/* The classes on the global queues that a running P may take. */
+static inline WorkSet sched_pending(void)
+{
+    return work_to_run(LOAD_RELAXED(&sched.goroutines_pending), sched_starts()) |
+           LOAD_RELAXED(&sched.threads_pending);
+}
+
+static inline bool sched_has_trouble(unsigned trouble)
+{
+    return UNLIKELY(LOAD_RELAXED(&sched.trouble) & trouble);
 }
 
 /* Acquire: pairs with the store in sched/procs/resize.c, so that Ps below it can be read. */
@@ -109,9 +147,6 @@ void proc_attach(Proc *p, Machine *m);
 /* Leaves the P's thread in state `to`. */
 void proc_detach(Proc *p, MachineState to);
 void idle_proc_put(Proc *p);
+void idle_proc_remove(Proc *p);
 /* Prefers the P that m had last, whose caches are warm. NULL if none is idle. */
 Proc *idle_proc_take(const Machine *m);
-void machine_list_push(MachineList *list, Machine *m);
-Machine *machine_list_pop(MachineList *list);
-/* `before` must have a successor in the list. */
-Machine *machine_list_take_after(MachineList *list, Machine *before);

@@ -20,9 +20,11 @@ static void print_state(int64_t age)
     }
     sched_lock();
     unsigned threads = sched.threads;
-    unsigned idle_threads = sched.cached_count + (LOAD_RELAXED(&sched.poll_watcher) != NULL);
-    unsigned suspended = sched.returning.length + sched.preempted.length;
-    size_t global = sched.global.length + sched.urgent.length;
+    unsigned idle_threads = LOAD_RELAXED(&sched.spare_count);
+    unsigned suspended = 0;
+    for (int work_class = 0; work_class < WORK_CLASSES; work_class++)
+        suspended += sched.global[work_class].threads;
+    size_t global = sched_global_goroutines();
     sched_unlock();
     warn("sched %" PRId64 "ms: procs=%d idleprocs=%d threads=%u spinning=%d idlethreads=%u "
          "suspended=%u global=%zu [%s%s]",

@@ -15,9 +15,6 @@
 
 #include <errno.h>
 
-#define FIRST_RETRY (1 * MILLISECOND)
-#define LONGEST_RETRY (100 * MILLISECOND)
-
 static SignalMask worker_mask; /* fixed by spawner_start */
 
 void spawner_request_trim(bool going_dormant)
@@ -26,16 +23,37 @@ void spawner_request_trim(bool going_dormant)
         doorbell_ring(&spawner.doorbell);
 }
 
-static void note_failed_start(int error)
+/* One line, once: what the threads are doing is what the program's author needs to know. */
+static void warn_of_shortage(bool at_own_limit)
 {
-    WARN_ONCE("cannot start another thread (%s); work will wait for one",
-              error == -EMFILE ? "goro's limit is 10000" : "the system refused");
+    unsigned blocked = 0, pinned = 0, computing = 0;
+    for (const Machine *m = machine_first(); m; m = m->all_next) {
+        MachineState state = machine_state(m);
+        bool is_pinned = LOAD_RELAXED(&m->pin_reason) != PIN_NONE;
+        blocked += state == M_STRAY;
+        pinned += state == M_SUSPENDED && is_pinned;
+        computing += (state == M_SUSPENDED && !is_pinned) || state == M_ACTIVE;
+    }
+    warn("cannot start another thread (%s), so new goroutines will wait. The threads are held "
+         "by goroutines: %u blocked in calls, %u running or preempted, %u pinned while they "
+         "wait",
+         at_own_limit ? "goro_max_threads is reached" : "the system refused", blocked, computing,
+         pinned);
+}
+
+static void note_failed_start(bool at_own_limit)
+{
+    static _Atomic bool warned;
     sched_lock();
     sched.threads--;
     sched.threads_starting--;
-    sched.threads_exhausted = true;
+    STORE_RELAXED(&sched.threads_exhausted, true);
+    /* A program may well live at the limit that it chose, so long as nobody waits for a thread. */
+    bool is_felt = !at_own_limit || sched_goroutines_now() || sched.deferred.head;
     sched_ring_later(&spawner.doorbell);
     sched_unlock();
+    if (is_felt && !atomic_exchange_explicit(&warned, true, memory_order_relaxed))
+        warn_of_shortage(at_own_limit);
     idle_recheck(); /* a goroutine with a thread of its own can still run */
 }
 
@@ -44,14 +62,14 @@ static void work(void *record)
     Machine *m = record;
     int error = machine_equip(m, worker_mask);
     if (error) {
-        note_failed_start(error);
+        note_failed_start(false);
     } else {
         (void)machine_watch_exit(m);
         /* It counts as starting throughout a world stop, or the spawner would make more. */
         world_quiet_end(m);
         sched_lock();
         sched.threads_starting--;
-        sched.threads_exhausted = false;
+        STORE_RELAXED(&sched.threads_exhausted, false);
         machine_change(m, M_IDLE);
         sched_unlock();
         driver->run_worker(m);
@@ -61,6 +79,7 @@ static void work(void *record)
         (void)machine_watch_exit(NULL);
         sched_lock();
         sched.threads--;
+        sched.threads_leaving -= m->dismissed;
         sched_unlock();
     }
 }
@@ -79,25 +98,24 @@ static void worker_main(Machine *m)
 static bool keep_a_spare(bool may_retry)
 {
     sched_lock();
-    bool exhausted = sched.threads_exhausted;
+    if (LOAD_RELAXED(&sched.spare_count) > sched_reserve())
+        STORE_RELAXED(&sched.threads_exhausted, false);
+    bool exhausted = LOAD_RELAXED(&sched.threads_exhausted);
     bool start = thread_is_wanted() && (may_retry || !exhausted);
-    if (sched.cached)
-        exhausted = sched.threads_exhausted = false;
     sched.threads += start;
     sched.threads_starting += start;
     unsigned threads = sched.threads;
+    bool at_own_limit = threads > max_threads();
     sched_unlock();
     if (!start)
         return exhausted;
 
-    Machine *m = threads <= MAX_THREADS ? machine_new() : NULL;
-    int error = threads <= MAX_THREADS ? -ENOMEM : -EMFILE;
-    if (m)
-        error = os_thread_start(worker_main, m);
+    Machine *m = at_own_limit ? NULL : machine_new();
+    int error = m ? os_thread_start(worker_main, m) : -EAGAIN;
     if (error) {
         if (m)
             machine_free(m);
-        note_failed_start(error);
+        note_failed_start(at_own_limit);
     } else if (threads % 64 == 0) {
         futex_expect_threads(2 * threads);
     }

@@ -1,4 +1,4 @@
-/* The one thread that makes the others. pthread_create needs malloc, whose lock a suspended thread
+/* The thread that makes the workers. pthread_create needs malloc, whose lock a suspended thread
  * may hold, so the spawner holds no P and no runtime lock while it calls that. It also does the
  * slow housekeeping that sysmon must not wait for. */
 #pragma once

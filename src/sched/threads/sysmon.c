@@ -2,39 +2,62 @@
 
 #include "base/hooks.h"
 #include "base/settings.h"
+#include "core/observe.h"
 #include "os/clock.h"
 #include "os/thread.h"
 #include "poll/poller.h"
 #include "sched/procs/idle.h"
+#include "sched/procs/reserve.h"
 #include "sched/procs/resize.h"
+#include "sched/procs/spare.h"
+#include "sched/procs/watch.h"
 #include "sched/run/preempt.h"
 #include "sched/state/driver.h"
 #include "sched/state/mailbox.h"
-#include "sched/threads/patrol.h"
+#include "sched/threads/round.h"
 #include "sched/threads/schedtrace.h"
 #include "sched/threads/spawner.h"
 
-/* A round costs some 20 us of CPU. Rounds ahead of the tick come out of an allowance that is topped
- * up at one per ROUND_PRICE, which keeps sysmon to a few percent of a core. A round that frees a P
- * has paid for itself. */
-#define ROUND_PRICE (SYSMON_TICK * 3 / 4)
-#define ALLOWANCE (200 * ROUND_PRICE)
+/* What it remembers from round to round. */
+typedef struct Monitor {
+    Round round;
+    int64_t fast_tick;  /* grows from SYSMON_FAST_TICK while no thread is found blocked */
+    int64_t paid_until; /* the token bucket of ROUND_PRICE */
+    uint64_t activity;  /* as of the last round */
+    bool slept_through; /* it was dormant, and nobody had to wake it */
+    bool chasing;
+    int64_t chase_at;
+    int64_t follow_at;
+    int64_t retire_at;
+    int64_t inspect_at; /* for a deadlock; 0 after any activity */
+} Monitor;
 
-#define DEFAULT_PROCS_PERIOD (1 * SECOND)
+static bool anything_is_watched_for(void)
+{
+    return sched_earliest_timer() != NEVER || poller_has_waiters();
+}
 
 bool sched_is_stalled(void)
 {
+    /* The timers are read outside the lock, so nothing may have run since. */
+    uint64_t activity = atomic_load_explicit(&sched.activity, memory_order_seq_cst);
     sched_lock();
-    bool stalled = driver->is_idle() && sched.strays == 0 && sched_earliest_timer() == NEVER &&
-                   !poller_has_waiters() && !LOAD_RELAXED(&sched.poll_watcher);
+    bool idle_before = driver->is_idle();
     sched_unlock();
-    return stalled;
+    if (!idle_before || anything_is_watched_for())
+        return false;
+    sched_lock();
+    bool stalled = driver->is_idle() && sched.strays == 0 && !watch_may_wake_somebody();
+    sched_unlock();
+    return stalled && atomic_load_explicit(&sched.activity, memory_order_seq_cst) == activity;
 }
 
 /* Without CPU-time timers, a stray that runs again has to be found and signalled. Returns whether
  * there is any such stray. */
 static bool chase_untimed_strays(void)
 {
+    if (!LOAD_RELAXED(&sched.lacks_cpu_timers))
+        return false;
     bool any = false;
     for (Machine *m = machine_first(); m && settings.async_preempt; m = m->all_next) {
         if (machine_state(m) != M_STRAY || LOAD_RELAXED(&m->cpu_timer) >= 0 ||
@@ -50,125 +73,149 @@ static bool chase_untimed_strays(void)
     return any;
 }
 
-/* Under sched.lock: whether there is a timer or a descriptor to watch, and no sleeping worker to do
- * it. One may never come, and yet a goroutine that has a thread of its own could run. */
-static bool is_only_watcher(void)
+static void review_convoy(int64_t elapsed)
 {
-    return !sched.cached && !LOAD_RELAXED(&sched.poll_watcher) &&
-           (sched_earliest_timer() != NEVER || poller_has_waiters());
+    if (!sched_has_trouble(TROUBLE_CONVOY) ||
+        !(LOAD_RELAXED(&sched.goroutines_pending) & WORK_SET(WORK_NEW)))
+        return;
+    sched_lock();
+    convoy_review(&sched.convoy, elapsed);
+    sched_unlock();
 }
 
-/* Returns false if something has happened since `activity` was read. */
-static bool go_dormant(uint64_t activity)
+/* Each chore is short. Returns whether one of them needs the next round. */
+static bool do_chores(Monitor *monitor)
 {
-    sched_lock();
-    bool idle = driver->is_idle() && !is_only_watcher();
-    if (idle)
-        atomic_store_explicit(&sysmon.dormant, true, memory_order_seq_cst);
-    sched_unlock();
-    return idle && atomic_load_explicit(&sched.activity, memory_order_seq_cst) == activity;
+    int64_t now = monitor->round.now;
+    review_convoy(monitor->round.elapsed);
+    reserve_readmit(RUN_QUEUE_SIZE / 4);
+    monitor->retire_at = spare_retire(now);
+    spawner_request_trim(false);
+    if (now >= monitor->follow_at) {
+        resize_follow_default();
+        monitor->follow_at = now + DEFAULT_PROCS_PERIOD;
+    }
+    if (now >= monitor->chase_at) {
+        monitor->chasing = chase_untimed_strays();
+        monitor->chase_at = now + TIME_SLICE / 2;
+    }
+    return resize_move_timers() || monitor->chasing;
 }
 
 /* Returns how soon to look again. */
 static int64_t look_for_deadlock(void)
 {
-    /* A thread in the poller with nobody to wait for may hold goroutines that it has just woken,
-     * and only by coming out does it show that it has none. */
-    if (LOAD_RELAXED(&sched.poll_watcher) && !poller_has_waiters()) {
-        poller_interrupt();
-        return SYSMON_SLOW_TICK;
-    }
+    /* A watcher with nothing left to wait for may hold goroutines that it has just woken, and only
+     * by coming back does it show that it has none. */
+    sched_lock();
+    bool in_doubt = watch_may_wake_somebody();
+    if (in_doubt)
+        watch_interrupt();
+    sched_unlock();
+    if (in_doubt)
+        return DEADLOCK_PATIENCE;
     return sched_is_stalled() ? hooks.stalled() : NEVER;
 }
 
-/* Returns when there is activity again. */
-static void lie_dormant(uint64_t activity)
+/* Returns when to come back for that, which is never while something could end a wait. */
+static int64_t inspect(Monitor *monitor)
 {
-    if (go_dormant(activity)) {
-        idle_recheck();
-        spawner_request_trim(true);
-        int64_t inspect_at = 0;
-        while (LOAD_RELAXED(&sysmon.dormant)) {
-            if (os_now() >= inspect_at) {
-                int64_t delay = look_for_deadlock();
-                inspect_at = time_after(os_now(), delay);
-            }
-            doorbell_wait(&sysmon.doorbell, time_min(inspect_at, schedtrace_tick(os_now())));
-        }
+    int64_t now = monitor->round.now;
+    if (anything_is_watched_for()) {
+        monitor->inspect_at = 0;
+        return NEVER;
     }
-    STORE_RELAXED(&sysmon.dormant, false);
+    if (!monitor->inspect_at)
+        monitor->inspect_at = now + DEADLOCK_PATIENCE;
+    else if (now >= monitor->inspect_at)
+        monitor->inspect_at = time_after(now, look_for_deadlock());
+    return monitor->inspect_at;
 }
 
-/* A P may start just after the round has found it idle, so requests must count from here on. */
-static void begin_round(void)
-{
-    STORE_RELAXED(&sysmon.wake_at, NEVER);
-    /* Partner: the fences in idle_offer_timer and idle_leave_timers. */
-    atomic_thread_fence(memory_order_seq_cst);
-}
-
-/* What was asked for during the round can wait for the next tick, but no longer. */
-static void sleep_until(int64_t time, int64_t next_tick)
+/* What was asked for during the round is put off a little, so that rounds never run back to back.
+ */
+static void plan_wake(int64_t time, int64_t now)
 {
     int64_t asked = atomic_exchange_explicit(&sysmon.wake_at, time, memory_order_relaxed);
-    sysmon_wake_by(time_max(asked, next_tick));
+    sysmon_wake_by(time_max(asked, now + LOAN_PATIENCE));
+}
+
+static void sleep_as_planned(void)
+{
     do
         doorbell_wait(&sysmon.doorbell, LOAD_RELAXED(&sysmon.wake_at));
     while (os_now() < LOAD_RELAXED(&sysmon.wake_at));
 }
 
-typedef struct Pace {
-    int64_t tick;
-    int64_t fast_tick;
-    int64_t paid_until;
-} Pace;
-
-static int64_t next_round(Pace *pace, const Patrol *round)
+/* Returns false if there is something to do, or has been since monitor->activity was read. */
+static bool go_dormant(const Monitor *monitor)
 {
+    sched_lock();
+    /* With no thread to watch the poller, sysmon does. A pinned goroutine could still run. */
+    bool idle = driver->is_idle() && (LOAD_RELAXED(&sched.watcher_polls) || !poller_has_waiters());
+    if (idle)
+        atomic_store_explicit(&sysmon.dormant, true, memory_order_seq_cst);
+    sched_unlock();
+    return idle && atomic_load_explicit(&sched.activity, memory_order_seq_cst) == monitor->activity;
+}
+
+static void lie_dormant(Monitor *monitor)
+{
+    int64_t now = monitor->round.now;
+    spawner_request_trim(true);
+    /* Whoever a timer wakes need not wake us too, if we come a tick after it anyway. */
+    int64_t until = time_min(time_after(sched_earliest_timer(), SYSMON_TICK), monitor->retire_at);
+    until = time_min(time_min(until, inspect(monitor)), schedtrace_tick(now));
+    until = time_max(until, now + SYSMON_TICK);
+    plan_wake(until, now);
+    if (!go_dormant(monitor))
+        sysmon_wake_by(now + SYSMON_TICK);
+    sleep_as_planned();
+    STORE_RELAXED(&sysmon.dormant, false);
+    monitor->slept_through = LOAD_RELAXED(&sysmon.wake_at) == until;
+}
+
+static int64_t next_round(Monitor *monitor)
+{
+    const Round *round = &monitor->round;
     int64_t now = round->now;
-    pace->tick = round->busy ? SYSMON_TICK : time_min(2 * pace->tick, SYSMON_SLOW_TICK);
-    pace->fast_tick =
-        round->retook ? SYSMON_FAST_TICK : time_min(2 * pace->fast_tick, SYSMON_SLOW_TICK);
-    pace->paid_until = time_min(time_max(pace->paid_until, now - ALLOWANCE), now) +
-                       (round->retook ? -ROUND_PRICE : ROUND_PRICE);
-    STORE_RELAXED(&sysmon.takes_hints, pace->paid_until < now);
-    int64_t early = time_min(round->look_at, now + pace->fast_tick);
-    return time_min(now + pace->tick, time_max(early, pace->paid_until));
+    monitor->fast_tick =
+        round->retook ? SYSMON_FAST_TICK : time_min(2 * monitor->fast_tick, SYSMON_TICK);
+    monitor->paid_until = time_min(time_max(monitor->paid_until, now - ROUND_ALLOWANCE), now) +
+                          (round->retook || round->lent ? -ROUND_PRICE : ROUND_PRICE);
+    STORE_RELAXED(&sysmon.takes_hints, monitor->paid_until < now);
+    int64_t early = time_min(round->look_at, now + monitor->fast_tick);
+    return time_min(now + SYSMON_TICK, time_max(early, monitor->paid_until));
 }
 
 void sysmon_run(void)
 {
-    Patrol round = {.now = os_now()};
-    Pace pace = {.tick = SYSMON_TICK, .fast_tick = SYSMON_SLOW_TICK};
-    int64_t follow_at = round.now + DEFAULT_PROCS_PERIOD;
-    int64_t chase_at = 0;
-    bool chasing = false;
-    uint64_t seen_activity = 0;
+    Monitor monitor = {.round.now = os_now(), .fast_tick = SYSMON_TICK};
+    Round *round = &monitor.round;
+    monitor.follow_at = round->now + DEFAULT_PROCS_PERIOD;
     for (;;) {
-        begin_round();
+        STORE_RELAXED(&sysmon.wake_at, NEVER);
+        observe(EVENT_SYSMON_ROUND, NULL, 1);
         int64_t now = os_now();
-        round.elapsed = time_min(now - round.now, SYSMON_TICK * 2);
-        round.now = now;
-        patrol(&round);
-        spawner_request_trim(false);
-        if (now >= follow_at) {
-            resize_follow_default();
-            follow_at = now + DEFAULT_PROCS_PERIOD;
-        }
-        if (now >= chase_at) {
-            chasing = chase_untimed_strays();
-            chase_at = now + (chasing ? TIME_SLICE / 2 : SYSMON_SLOW_TICK);
-        }
+        round->elapsed = time_min(now - round->now, SYSMON_TICK * 2);
+        round->now = now;
+        uint64_t activity = atomic_load_explicit(&sched.activity, memory_order_seq_cst);
+        bool was_quiet = activity == monitor.activity;
+        monitor.activity = activity;
+        if (!was_quiet)
+            monitor.inspect_at = 0;
 
-        uint64_t activity = LOAD_RELAXED(&sched.activity);
-        if (!round.busy && !chasing && pace.tick == SYSMON_SLOW_TICK && activity == seen_activity) {
-            lie_dormant(activity);
-            pace.tick = SYSMON_TICK / 2;
-            round.now = os_now();
+        bool has_chores = do_chores(&monitor);
+        round_over_procs(round);
+        observe(EVENT_SYSMON_ROUND, NULL, 0);
+
+        if (!round->busy && !has_chores && (was_quiet || monitor.slept_through)) {
+            lie_dormant(&monitor);
+        } else {
+            monitor.slept_through = false;
+            plan_wake(time_min(next_round(&monitor), schedtrace_tick(now)), now);
+            sleep_as_planned();
         }
-        seen_activity = activity;
-        sleep_until(time_min(next_round(&pace, &round), schedtrace_tick(round.now)),
-                    round.now + SYSMON_TICK);
     }
 }
 

@@ -1,7 +1,6 @@
 /* The monitor: a thread with no P that does what running goroutines cannot be trusted to. It takes
- * Ps from blocked threads, ends time slices, and sees to timers and descriptors that no P is
- * looking at. It looks every SYSMON_TICK while a P runs, more seldom when it keeps finding them
- * idle, and not at all once nothing has happened for a while. */
+ * Ps from blocked threads, ends time slices, and sees to timers and descriptors that nobody else
+ * has. It makes a round every SYSMON_TICK while a P runs, and is dormant while none does. */
 #pragma once
 
 #include "sched/state/machine.h"
@@ -13,5 +12,5 @@ int sysmon_start(void);
 void sysmon_run(void);
 
 /* Whether no goroutine runs, is runnable or is in a blocking call, no timer or descriptor is
- * waited for, and no thread is in the poller. It takes sched.lock. */
+ * waited for, and the watcher holds nobody. It takes sched.lock. */
 bool sched_is_stalled(void);

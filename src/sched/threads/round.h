@@ -1,17 +1,17 @@
-/* One of sysmon's rounds over the Ps. */
+/* One of sysmon's rounds over the Ps. Go calls it retake. */
 #pragma once
 
 #include "base/compiler.h"
 
-typedef struct Patrol {
+typedef struct Round {
     int64_t now;
-    int64_t elapsed;    /* since the last round */
-    int64_t hogs_until; /* kept between rounds: a goroutine has run long lately */
+    int64_t elapsed; /* since the last round */
 
     /* What the round found. */
     bool busy;       /* a P is running */
     bool retook;     /* a P was taken from a blocked thread */
+    bool lent;       /* a P was borrowed for light work */
     int64_t look_at; /* when there is next something to do, if that is known; else NEVER */
-} Patrol;
+} Round;
 
-void patrol(Patrol *round);
+void round_over_procs(Round *round);

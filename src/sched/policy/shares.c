@@ -1,0 +1,69 @@
+#include "sched/policy/shares.h"
+
+#define HEAVY_WORK (ALL_WORK & ~WORK_SET(WORK_LIGHT))
+
+static WorkClass furthest_behind(const Shares *shares, WorkSet waiting)
+{
+    WorkClass best = (WorkClass)__builtin_ctz(waiting);
+    for (WorkClass work_class = best + 1; work_class < WORK_CLASSES; work_class++) {
+        if ((waiting & WORK_SET(work_class)) && shares->lead[work_class] < shares->lead[best])
+            best = work_class;
+    }
+    return best;
+}
+
+WorkClass shares_choose(Shares *shares, WorkSet waiting)
+{
+    if (!(waiting & HEAVY_WORK)) {
+        *shares = (Shares){0}; /* nobody is kept waiting, so nothing is owed */
+        return WORK_LIGHT;
+    }
+    WorkClass heavy = furthest_behind(shares, waiting & HEAVY_WORK);
+    int64_t least = shares->lead[heavy];
+    for (WorkClass work_class = WORK_NEW; work_class < WORK_CLASSES; work_class++)
+        shares->lead[work_class] = time_max(shares->lead[work_class] - least, 0);
+    if (!(waiting & WORK_SET(WORK_NEW)))
+        shares->lead[WORK_NEW] = time_min(shares->lead[WORK_NEW], TIME_SLICE / NEW_WEIGHT);
+    return (waiting & WORK_SET(WORK_LIGHT)) && !shares->light_paused ? WORK_LIGHT : heavy;
+}
+
+static void charge_light(Shares *shares, int64_t time)
+{
+    /* One that turned out heavy should not make the rest pause. But it did go first, so the busy
+     * class pays for it only while that is within its share. */
+    int64_t overrun = time - HEAVY_RUN;
+    if (overrun > 0 && shares->lead[WORK_BUSY] + overrun <= 2 * TIME_SLICE) {
+        shares->lead[WORK_BUSY] += overrun;
+        time -= overrun;
+    }
+    shares->light_spent = time_min(shares->light_spent + time, LIGHT_BURST + 2 * TIME_SLICE);
+    shares->light_paused |= shares->light_spent >= LIGHT_BURST;
+}
+
+void shares_charge(Shares *shares, WorkClass work_class, int64_t time)
+{
+    if (work_class == WORK_LIGHT) {
+        charge_light(shares, time);
+        return;
+    }
+    /* A run that could not be ended in time is not the fault of the rest of its class. */
+    time = time_min(time, LONGEST_SLICE);
+    shares->lead[work_class] += work_class == WORK_NEW ? time / NEW_WEIGHT : time;
+    shares->light_spent = time_max(shares->light_spent - time, 0);
+    shares->light_paused &= shares->light_spent > LIGHT_BURST / 2;
+}
+
+void shares_give_way(Shares *shares, WorkClass work_class)
+{
+    for (WorkClass other = WORK_NEW; other < WORK_CLASSES; other++) {
+        if (other != work_class)
+            shares->lead[work_class] = time_max(shares->lead[work_class], shares->lead[other] + 1);
+    }
+}
+
+void shares_job_finished(Shares *shares, int64_t time)
+{
+    /* What is kept back pays for half a start, so the crowd shrinks and yet starts go on. */
+    int64_t kept_back = TIME_SLICE / NEW_WEIGHT / 2;
+    shares->lead[WORK_PREEMPTED] -= time_max(time_min(time, FINISH_EFFORT) - kept_back, 0);
+}

@@ -1,0 +1,56 @@
+/* Who runs next. This folder holds functions of plain data, with no locks, clocks or threads.
+ *
+ * Runnable work falls into four classes (sched/policy/debt.h), each served first come, first
+ * served. So the length of one class's queue never matters to another, and all that is left to
+ * decide is how a P divides its time between the classes.
+ *
+ * Light work goes first, out of a token bucket: it holds LIGHT_BURST, and fills as the other
+ * classes run. Once it is empty, light work pauses until it is half full. The other three get time
+ * by their weights, new : busy : preempted = 2 : 1 : 1. The one that is furthest behind goes next,
+ * and a class with nothing to run saves nothing up. The bounds follow:
+ *
+ * 1. Light work that wants less than half of the P never empties the bucket, so it is chosen at
+ *    every switch. If no switch comes, it borrows the P (sched/procs/loan.h). If it wants more, it
+ *    gets half, and heavy work keeps the other half.
+ * 2. Each new job that uses a whole slice lets the preempted ones have half a slice. So N endless
+ *    jobs have all started after 1.5 N slices of P time, and from then on go round in one queue.
+ * 3. A new goroutine that comes later is at most one slice ahead of the others, so it waits for the
+ *    slice in progress and at most one more for each heavy class.
+ *
+ * A preempted job holds a thread, and by 2 alone finite jobs would be started faster than they
+ * finish. So while new goroutines wait and the preempted are a crowd, the job at the front stays
+ * there for up to FINISH_EFFORT, and if it finishes, its class gets that time back. Jobs then start
+ * as fast as they finish. Endless jobs earn nothing, so they delay no start. */
+#pragma once
+
+#include "sched/policy/debt.h"
+
+/* One P's accounts. Zeroed is a fresh start. */
+typedef struct Shares {
+    int64_t light_spent; /* what is missing from the bucket */
+    bool light_paused;
+    int64_t lead[WORK_CLASSES]; /* weighted time ahead of the class that is furthest behind */
+} Shares;
+
+/* The class to serve, of those in `waiting`, which is not empty. Asking again gives the same. */
+WorkClass shares_choose(Shares *shares, WorkSet waiting);
+
+/* The P has spent `time` on one run of that class. */
+void shares_charge(Shares *shares, WorkClass work_class, int64_t time);
+
+/* The only goroutine of this class has yielded: each other class goes before it. */
+void shares_give_way(Shares *shares, WorkClass work_class);
+
+static inline bool shares_is_crowd(unsigned preempted_threads, unsigned procs)
+{
+    return preempted_threads > PREEMPTED_CROWD * procs;
+}
+
+/* While they are a crowd and new goroutines wait, for a job that has run for `time` since its first
+ * preemption: whether it stays at the front of the queue when preempted again; and the refund when
+ * it waits or ends instead. */
+static inline bool shares_job_stays_first(int64_t time)
+{
+    return time > 0 && time < FINISH_EFFORT;
+}
+void shares_job_finished(Shares *shares, int64_t time);

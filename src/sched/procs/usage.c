@@ -1,0 +1,67 @@
+#include "sched/procs/usage.h"
+
+#include "os/clock.h"
+#include "os/thread.h"
+
+/* Returns the CPU time of the run that ends now, and begins the next. */
+static int64_t take_cpu_time(Machine *m, int64_t now)
+{
+    int64_t elapsed = now - m->run_began;
+    m->run_began = now;
+    if (now - m->cpu_clock_read_at < CPU_CLOCK_PERIOD)
+        return elapsed;
+    int64_t cpu_clock = os_thread_cpu_time(LOAD_RELAXED(&m->tid));
+    int64_t off_cpu = (now - m->cpu_clock_read_at) - (cpu_clock - m->cpu_clock);
+    m->cpu_clock = cpu_clock;
+    m->cpu_clock_read_at = now;
+    return time_max(elapsed - time_max(off_cpu, 0), 0);
+}
+
+void usage_begin_run(Machine *m, int64_t now)
+{
+    (void)take_cpu_time(m, now);
+}
+
+bool usage_finishing_comes_first(const Proc *p)
+{
+    return sched_has_trouble(TROUBLE_PREEMPTED_CROWD) &&
+           (work_to_run(proc_local_work(p) | sched_pending(), sched_starts()) & WORK_SET(WORK_NEW));
+}
+
+void usage_end_run(Machine *m, Proc *p, Goroutine *self, int64_t now)
+{
+    int64_t cpu_time = take_cpu_time(m, now);
+    proc_charge(p, now);
+    if (proc_makes_short_runs(p))
+        cpu_time = time_min(cpu_time, time_min(GLOBAL_PERIOD * SHORT_RUN, LONG_RUN - 1));
+    if (self)
+        STORE_RELAXED(&self->debt, debt_after_run(LOAD_RELAXED(&self->debt), now, cpu_time));
+    if (cpu_time >= LONG_RUN)
+        STORE_RELAXED(&p->long_run_at, now);
+    if (UNLIKELY(m->preempted_time)) {
+        if (usage_finishing_comes_first(p))
+            shares_job_finished(&p->shares, m->preempted_time + cpu_time);
+        m->preempted_time = 0;
+    }
+}
+
+int64_t usage_end_slice(Machine *m, Proc *p, Goroutine *self)
+{
+    int64_t now = os_now();
+    int64_t cpu_time = take_cpu_time(m, now);
+    proc_charge(p, now);
+    STORE_RELAXED(&self->debt, DEBT_LONG_RUN);
+    int64_t since_first = m->preempted_time ? m->preempted_time + cpu_time : 0;
+    m->preempted_time = time_max(since_first, 1);
+    return since_first;
+}
+
+WorkClass usage_after_calls(Machine *m, Goroutine *self)
+{
+    int64_t now = os_now();
+    int64_t elapsed = now - m->run_began;
+    int64_t cpu_time = take_cpu_time(m, now);
+    Debt debt = debt_after_calls(LOAD_RELAXED(&self->debt), now, cpu_time, elapsed - cpu_time);
+    STORE_RELAXED(&self->debt, debt);
+    return debt_class(debt);
+}
