@@ -13,6 +13,9 @@ if(NOT GORO_SANITIZE)
   target_compile_options(test_stack_calls PRIVATE -O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
+# It is stopped at any instruction, and AArch64's PLT has no unwind tables.
+target_compile_options(test_stack_generators PRIVATE -fno-plt)
+
 if(CMAKE_CXX_COMPILER)
   goro_test(exceptions.cpp)
 endif()

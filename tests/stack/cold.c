@@ -109,10 +109,19 @@ TEST_ONCE(waiters_lose_their_dead_pages_and_nothing_else)
     CHECK_EQ(losses, 0);
 }
 
+/* In one frame, since ThreadSanitizer can follow only so many. */
+__attribute__((no_sanitize("address", "thread"))) static NOINLINE void go_very_deep(void)
+{
+    volatile char frame[20 * MIB];
+    for (size_t i = 0; i < sizeof frame; i += 4 * KIB)
+        frame[i] = 1;
+    members[0].deep = HERE() - sizeof frame + 8 * KIB;
+    members[1].deep = HERE() - DEPTH;
+}
+
 static void go_very_deep_and_wait(void *unused UNUSED)
 {
-    members[0].deep = touch_depth(20 * MIB);
-    members[1].deep = HERE() - DEPTH;
+    go_very_deep();
     wait_here(NULL);
 }
 
