@@ -1,15 +1,15 @@
 #include "core/stack_guard.h"
 
+#include "base/fork.h"
 #include "base/random.h"
 #include "core/lock.h"
 #include "core/stack_watch.h"
-#include "os/memory.h"
 #include "os/stack_memory.h"
 
 enum {
     PREFAULT_BATCH_MIN = 8,
     TABLE_CAPACITY_MAX = 1 << 21,
-    SPARE_GUARDS = 16
+    SPARE_GUARDS = 32 /* enough for 16 threads to be in a switch at once */
 };
 
 static bool markers_work; /* fixed by stack_guards_setup */
@@ -21,9 +21,21 @@ static struct {
     uint32_t count;
     uint32_t capacity; /* as many as the kernel could allow; fixed */
     uint32_t share;    /* as many as we make while one can be moved instead; fixed */
-    char *spares;      /* mappings to give up when the program has taken all the rest, or NULL */
+    /* Guards of nothing, on every other page, to trade in when the program has taken all mappings.
+     */
+    char *spares;
+    unsigned spare_count;
     Random random;
 } table;
+
+/* The mappings of a parent's guards stay in the child of a fork, and count against its share. */
+SURVIVES_FORK static uint32_t inherited_guards;
+
+static void inherit_guards(void)
+{
+    inherited_guards += table.count;
+}
+IN_FORKED_CHILD(inherit_guards);
 
 void stack_guards_setup(void)
 {
@@ -31,7 +43,9 @@ void stack_guards_setup(void)
     /* Each takes two mappings, and a quarter of all is left for the program and for threads. */
     long most = os_mapping_limit() / 2;
     table.capacity = (uint32_t)(most < TABLE_CAPACITY_MAX ? most : TABLE_CAPACITY_MAX);
-    table.share = table.capacity / 4 * 3;
+    uint32_t share = table.capacity / 4 * 3;
+    uint32_t least = share / 8;
+    table.share = inherited_guards < share - least ? share - inherited_guards : least;
 }
 
 static char *guard_start(const Stack *stack)
@@ -44,36 +58,50 @@ static GuardKind guard_of(const Stack *stack)
     return (GuardKind)LOAD_RELAXED(&stack->guard);
 }
 
-static size_t spares_size(void)
+static char *spare_page(unsigned index)
 {
-    return 2 * os_stack_page_size() * SPARE_GUARDS;
+    return table.spares + (2 * index + 1) * os_stack_page_size();
 }
 
-static void keep_spares(void)
+/* Returns whether all the spares are there. */
+static bool keep_spares(void)
 {
-    if (table.spares)
-        return;
-    size_t page = os_stack_page_size();
-    table.spares = os_stack_map(spares_size());
-    for (size_t i = 0; table.spares && i < SPARE_GUARDS; i++)
-        (void)os_stack_protect(table.spares + 2 * i * page, page);
+    while (table.spare_count < SPARE_GUARDS &&
+           os_stack_protect(spare_page(table.spare_count), os_stack_page_size()) == 0)
+        table.spare_count++;
+    return table.spare_count == SPARE_GUARDS;
 }
 
-static bool give_up_spares(void)
+static bool give_up_a_spare(void)
 {
-    if (!table.spares || os_stack_unmap(table.spares, spares_size()) != 0)
+    if (!table.spare_count ||
+        os_stack_unprotect(spare_page(table.spare_count - 1), os_stack_page_size()) != 0)
         return false;
-    table.spares = NULL;
+    table.spare_count--;
     return true;
 }
 
 static bool open_table(void)
 {
-    if (!table.stacks) {
-        table.stacks = os_map(table.capacity * sizeof(Stack *));
-        keep_spares();
-    }
-    return table.stacks != NULL;
+    if (table.stacks)
+        return true;
+    size_t spares_size = (2 * SPARE_GUARDS + 1) * os_stack_page_size();
+    table.spares = os_stack_map(spares_size + table.capacity * sizeof(Stack *));
+    if (!table.spares)
+        return false;
+    table.stacks = (Stack **)(void *)(table.spares + spares_size);
+    /* So that the kernel joins the parts again, which it may not if each was touched apart. */
+    table.stacks[0] = NULL;
+    (void)keep_spares();
+    return true;
+}
+
+bool stack_guards_allow_more_stacks(void)
+{
+    lock_acquire(&table.lock, RANK_POOL);
+    bool allowed = (markers_work && !table.stacks) || (open_table() && keep_spares());
+    lock_release(&table.lock, RANK_POOL);
+    return allowed;
 }
 
 static bool add_mapping(Stack *stack, uint32_t most)
@@ -129,9 +157,11 @@ bool stack_guard_obtain(Stack *stack, GuardNeed need)
     /* The kernel lets mmap take one mapping too many, so one removal may not be enough. */
     while (!guarded && remove_an_idle_mapping())
         guarded = add_mapping(stack, table.capacity);
-    if (!guarded && need == GUARD_AT_ANY_COST)
-        guarded = add_mapping(stack, table.capacity) ||
-                  (give_up_spares() && add_mapping(stack, table.capacity));
+    if (need == GUARD_AT_ANY_COST) {
+        guarded = guarded || add_mapping(stack, table.capacity);
+        while (!guarded && give_up_a_spare())
+            guarded = add_mapping(stack, table.capacity);
+    }
     lock_release(&table.lock, RANK_POOL);
     return guarded;
 }
@@ -202,7 +232,7 @@ bool stack_guards_remove_mappings(Stack *stacks, unsigned count)
         /* Also for GUARD_NONE, so that whoever has just taken it has finished with the record. */
         lock_acquire(&table.lock, RANK_POOL);
         if (guard_of(stack) == GUARD_MAPPING && remove_mapping(stack))
-            keep_spares();
+            (void)keep_spares();
         all_gone = all_gone && guard_of(stack) == GUARD_NONE;
         lock_release(&table.lock, RANK_POOL);
     }

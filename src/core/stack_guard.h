@@ -11,6 +11,9 @@
 
 void stack_guards_setup(void);
 
+/* False while the process is so short of mappings that running stacks need the last few. */
+bool stack_guards_allow_more_stacks(void);
+
 /* Guards those of the stacks that have no guard, at most OS_RANGES_MAX. If one is left without, it
  * turns WATCH_GUARDS on for good. */
 void stack_guards_install(Stack *const *stacks, unsigned count);

@@ -1,6 +1,7 @@
 #include "core/stack_pool.h"
 
 #include "core/stack_block.h"
+#include "core/stack_guard.h"
 #include "os/stack_memory.h"
 
 enum {
@@ -57,6 +58,8 @@ void stack_pools_setup(void)
 /* About `growth` bytes and at least a block, or whatever less the kernel will give. */
 static StackArena *map_arena(const StackPool *pool, size_t growth, uintptr_t below)
 {
+    if (!stack_guards_allow_more_stacks())
+        return NULL;
     unsigned slots = (unsigned)clamp(BLOCK_SIZE_MAX / pool->slot_size, 1, BLOCK_SLOTS_MAX);
     unsigned blocks = (unsigned)clamp(growth / block_size(pool, slots), 1, SIZE_MAX);
     size_t headroom = LOAD_RELAXED(&pool->bytes_mapped) / HEADROOM_DIVISOR;
