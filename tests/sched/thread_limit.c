@@ -11,6 +11,10 @@ typedef int CreateThread(pthread_t *, const pthread_attr_t *, void *(*)(void *),
 CreateThread real_create __asm__("__real_pthread_create");
 CreateThread limited_create __asm__("__wrap_pthread_create");
 
+enum {
+    HELPER_THREADS = 3 /* the spawner, sysmon, and the one that reads /proc */
+};
+
 static atomic_int allowed, refused;
 
 __attribute__((used)) int limited_create(pthread_t *thread, const pthread_attr_t *attr,
@@ -47,7 +51,7 @@ static void compute(void *arg UNUSED)
 
 static void run_jobs_on_few_threads(void)
 {
-    allowed = 5;
+    allowed = 3 + HELPER_THREADS;
     start_many(30, block_briefly);
     start_many(8, compute);
     join_all();
@@ -79,7 +83,7 @@ static void meet_once_threads_return(void)
 
 static void run_out_then_recover(void)
 {
-    allowed = 5;
+    allowed = 3 + HELPER_THREADS;
     meet_once_threads_return();
 }
 
@@ -90,7 +94,7 @@ TEST(waiting_work_starts_once_threads_can_be_made_again)
 
 static void stop_and_resize_on_few_threads(void)
 {
-    allowed = 5;
+    allowed = 3 + HELPER_THREADS;
     start_many(10, spinner);
     while (refused == 0)
         block_for(GORO_MS);
@@ -121,7 +125,7 @@ static void wait_while_locked(void *arg UNUSED)
 
 static void wait_on_the_only_worker(void)
 {
-    allowed = 3; /* with the spawner and sysmon */
+    allowed = 1 + HELPER_THREADS;
     start(wait_while_locked, NULL);
     join_all();
     block_for(100 * GORO_MS);

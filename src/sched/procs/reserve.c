@@ -27,7 +27,8 @@ bool reserve_admit(Machine *m, Goroutine *g)
     if (!LOAD_ACQUIRE(&g->context.frame) && g->stack)
         return true;
     sched_lock();
-    m->on_reserve = !function_holds_reserve(g->entry);
+    m->on_reserve = 2 * LOAD_RELAXED(&sched.spare_count) >= sched_reserve() ||
+                    !function_holds_reserve(g->entry);
     if (!m->on_reserve)
         goroutine_list_push(&sched.deferred, g);
     sched_unlock();

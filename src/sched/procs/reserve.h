@@ -1,8 +1,8 @@
 /* Keeping the reserve of threads (sched/policy/threads.h) for goroutines that give a thread back.
  *
  * A woken goroutine may block for good as well, and thousands like it would use the reserve up at
- * once. So while a goroutine that was let onto the reserve keeps its thread, others that run the
- * same function are deferred, until it lets go or there are threads again. */
+ * once. So the second half of the reserve is closed to a function while one of its goroutines has
+ * kept a thread of the reserve. Its others are deferred until that lets go, or threads are back. */
 #pragma once
 
 #include "sched/state/sched.h"

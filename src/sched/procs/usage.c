@@ -30,6 +30,7 @@ bool usage_finishing_comes_first(const Proc *p)
 
 void usage_end_run(Machine *m, Proc *p, Goroutine *self, int64_t now)
 {
+    int64_t elapsed = now - m->run_began;
     int64_t cpu_time = take_cpu_time(m, now);
     proc_charge(p, now);
     if (proc_makes_short_runs(p))
@@ -40,7 +41,7 @@ void usage_end_run(Machine *m, Proc *p, Goroutine *self, int64_t now)
         STORE_RELAXED(&p->long_run_at, now);
     if (UNLIKELY(m->preempted_time)) {
         if (usage_finishing_comes_first(p))
-            shares_job_finished(&p->shares, m->preempted_time + cpu_time);
+            shares_job_finished(&p->shares, m->preempted_time + elapsed);
         m->preempted_time = 0;
     }
 }
@@ -48,10 +49,10 @@ void usage_end_run(Machine *m, Proc *p, Goroutine *self, int64_t now)
 int64_t usage_end_slice(Machine *m, Proc *p, Goroutine *self)
 {
     int64_t now = os_now();
-    int64_t cpu_time = take_cpu_time(m, now);
+    int64_t since_first = m->preempted_time ? m->preempted_time + (now - m->run_began) : 0;
+    usage_begin_run(m, now);
     proc_charge(p, now);
     STORE_RELAXED(&self->debt, DEBT_LONG_RUN);
-    int64_t since_first = m->preempted_time ? m->preempted_time + cpu_time : 0;
     m->preempted_time = time_max(since_first, 1);
     return since_first;
 }

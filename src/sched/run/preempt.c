@@ -16,28 +16,27 @@ enum {
     MIGRATION_STACK = 2048
 };
 
-static Means signal_thread(const Machine *m)
+static Means choose_means(const Machine *m, int timer)
 {
     if (!settings.async_preempt || LOAD_RELAXED(&m->preempt_off) || LOAD_RELAXED(&m->blocking))
         return BY_FLAG;
-    int timer = LOAD_RELAXED(&m->cpu_timer);
-    if (!settings.preempt_by_kill && timer >= 0 && cpu_timer_arm(timer) == 0)
-        return BY_CPU_TIMER;
-    /* The timer may be gone because goro_main has returned: that thread must get no EINTR. Partner:
-     * the exchange in machine_unequip. */
-    atomic_thread_fence(memory_order_acquire);
-    if (machine_state(m) <= M_PLAIN)
-        return BY_FLAG;
-    os_signal_thread(LOAD_RELAXED(&m->tid), SIGURG);
-    return BY_TGKILL;
+    return !settings.preempt_by_kill && timer >= 0 ? BY_CPU_TIMER : BY_TGKILL;
 }
 
 void preempt_request(Machine *m, uint32_t run)
 {
+    int timer = LOAD_RELAXED(&m->cpu_timer);
+    observe(EVENT_PREEMPT_REQUEST, &m->g0, (int)choose_means(m, timer));
     STORE_RELAXED(&m->preempt_run, run);
     machine_request(m, ATTEND_PREEMPT);
-    Means means = signal_thread(m);
-    observe(EVENT_PREEMPT_REQUEST, LOAD_RELAXED(&m->current), (int)means);
+    Means means = choose_means(m, timer);
+    if (means == BY_FLAG || (means == BY_CPU_TIMER && cpu_timer_arm(timer) == 0))
+        return;
+    /* The timer may be gone because goro_main has returned: that thread must get no EINTR. Partner:
+     * the exchange in machine_unequip. */
+    atomic_thread_fence(memory_order_acquire);
+    if (machine_state(m) > M_PLAIN)
+        os_signal_thread(LOAD_RELAXED(&m->tid), SIGURG);
 }
 
 bool preempt_accept(Machine *m)
