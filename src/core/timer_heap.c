@@ -15,15 +15,10 @@ enum {
 };
 #define CROWD_PATIENCE MILLISECOND
 
-enum {
-    PACED = 16,    /* so many timers at once are paced, */
-    PACE_BITS = 18 /* at multiples of 262 us, which all heaps share */
-};
-
 void timer_heap_init(TimerHeap *heap)
 {
     heap->lock = (Lock){0};
-    heap->arrivals = heap->fired = 0;
+    heap->arrivals = 0;
     STORE_RELAXED(&heap->earliest, NEVER);
     STORE_RELAXED(&heap->abandoned, false);
     wheel_init(&heap->main);
@@ -137,19 +132,6 @@ void timer_heap_fire(TimerHeap *heap, int64_t now, GoroutineList *woken)
         fire_until(&firing, &heap->crowd, now); /* none is due: this moves its cursor on */
     }
     publish_earliest(heap);
-    heap->fired += FIRE_BATCH - firing.fires;
-    lock_release(&heap->lock, RANK_TIMERS);
-}
-
-void timer_heap_pace(TimerHeap *heap, int64_t now)
-{
-    if (timer_heap_earliest(heap) <= now)
-        return;
-    lock_acquire(&heap->lock, RANK_TIMERS);
-    int64_t beat = ((now >> PACE_BITS) + 1) << PACE_BITS;
-    if (heap->fired >= PACED)
-        STORE_RELAXED(&heap->earliest, time_max(timer_heap_earliest(heap), beat));
-    heap->fired = 0;
     lock_release(&heap->lock, RANK_TIMERS);
 }
 

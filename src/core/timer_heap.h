@@ -16,7 +16,6 @@ struct TimerHeap {
     uint32_t arrivals;
     _Atomic int64_t earliest; /* NEVER if empty; written under the lock, read anywhere */
     _Atomic bool abandoned;   /* written while the process has one thread */
-    uint32_t fired;           /* since timer_heap_pace last found none due */
     TimerWheel main;
     TimerWheel crowd;
 };
@@ -42,10 +41,6 @@ static inline bool timer_remove(Timer *timer)
  * long as timer_heap_earliest is not past `now`. */
 void timer_heap_fire(TimerHeap *heap, int64_t now, GoroutineList *woken);
 
-/* For after timer_heap_fire. If timers have been coming thick and fast, the next ones are held back
- * for a moment, so that their thread sleeps between batches instead of spinning between timers. */
-void timer_heap_pace(TimerHeap *heap, int64_t now);
-
 /* Moves a batch of timers, and returns whether more remain. Those can still be fired and removed.
  */
 bool timer_heap_move_some(TimerHeap *from, TimerHeap *to);
@@ -57,8 +52,7 @@ static inline void timer_heap_abandon(TimerHeap *heap)
     STORE_RELAXED(&heap->abandoned, true);
 }
 
-/* When to call timer_heap_fire: the first deadline, that of a timer since removed, or the end of a
- * pause that timer_heap_pace began. */
+/* When to call timer_heap_fire: the first deadline, or that of a timer since removed. */
 static inline int64_t timer_heap_earliest(const TimerHeap *heap)
 {
     return LOAD_RELAXED(&heap->earliest);

@@ -206,31 +206,3 @@ TEST_ONCE(a_crowd_fires_in_batches_and_in_order)
     CHECK_OP(fires, >, CROWD * 9 / 10);
     free(timers);
 }
-
-/* With a timer due every 100 ns, how long after firing `count` of them the heap wants to go on. */
-static int64_t pause_after_firing(int count)
-{
-    static Timer timers[1000];
-    last_fired = NULL;
-    timer_heap_init(&heaps[0]);
-    for (int i = 0; i < 1000; i++) {
-        timers[i] = (Timer){.deadline = SECOND + 100 * i, .fire = note_fire};
-        timer_heap_add(&heaps[0], &timers[i]);
-    }
-    int64_t now = timers[count - 1].deadline;
-    while (timer_heap_earliest(&heaps[0]) <= now) {
-        timer_heap_fire(&heaps[0], now, NULL);
-        timer_heap_pace(&heaps[0], now);
-    }
-    CHECK(last_fired == &timers[count - 1]);
-    return timer_heap_earliest(&heaps[0]) - now;
-}
-
-TEST_ONCE(only_a_crowd_is_paced_and_briefly)
-{
-    CHECK_EQ(pause_after_firing(15), 100);
-    /* The last of these batches is a single timer. */
-    int64_t pause = pause_after_firing(129);
-    CHECK_OP(pause, >, 100);
-    CHECK_OP(pause, <, 263 * MICROSECOND);
-}
