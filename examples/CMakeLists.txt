@@ -3,6 +3,8 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${GORO_WARNINGS}>")
 
 file(GLOB examples CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(PREPEND examples http/CMakeLists.txt) # the gateway builds on it
+list(REMOVE_DUPLICATES examples)
 foreach(example ${examples})
   get_filename_component(example ${example} DIRECTORY)
   add_subdirectory(${example})

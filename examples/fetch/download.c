@@ -16,15 +16,6 @@ static size_t on_data(char *bytes, size_t size, size_t count, void *arg)
     return sink->size > PAGE_SIZE_MAX ? 0 : fwrite(bytes, size, count, sink->stream);
 }
 
-/* A scope cannot interrupt a call that blocks outside goro. But libcurl calls this at least once a
- * second, and gives the transfer up if the result is not 0. */
-static int on_progress(void *arg, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
-                       curl_off_t sent)
-{
-    (void)arg, (void)to_receive, (void)received, (void)to_send, (void)sent;
-    return goro_cancelled();
-}
-
 static CURLcode transfer(const char *url, Sink *sink, char message[CURL_ERROR_SIZE])
 {
     CURL *curl = curl_easy_init();
@@ -39,9 +30,9 @@ static CURLcode transfer(const char *url, Sink *sink, char message[CURL_ERROR_SI
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, message);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, sink);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    goro_interruptible_begin();
     CURLcode result = curl_easy_perform(curl); /* blocks this thread; other goroutines go on */
+    goro_interruptible_end();
     curl_easy_cleanup(curl);
     return result;
 }
@@ -49,6 +40,8 @@ static CURLcode transfer(const char *url, Sink *sink, char message[CURL_ERROR_SI
 int download(const char *url, Page *page)
 {
     *page = (Page){0};
+    if (goro_cancelled())
+        return goro_cancelled();
     char message[CURL_ERROR_SIZE] = "";
     Sink sink = {.stream = open_memstream(&page->bytes, &page->size)};
     CURLcode result = sink.stream ? transfer(url, &sink, message) : CURLE_OUT_OF_MEMORY;
@@ -57,7 +50,7 @@ int download(const char *url, Page *page)
 
     if (result == CURLE_OK)
         return 0;
-    if (result == CURLE_ABORTED_BY_CALLBACK)
+    if (goro_cancelled())
         return goro_cancelled();
     if (sink.size > PAGE_SIZE_MAX)
         snprintf(message, sizeof message, "larger than %d MiB", PAGE_SIZE_MAX >> 20);

@@ -1,7 +1,7 @@
 /* Downloads URLs into an SQLite database, many at a time. The first error cancels the rest.
  *
- * libcurl and SQLite block, lock and keep thread-local state as they always do, and nothing tells
- * goro about it. */
+ * libcurl and SQLite block, lock and keep thread-local state as they always do, and a scope still
+ * reaches a download that is under way. */
 #include "store.h"
 
 #include <curl/curl.h>
@@ -18,40 +18,30 @@ enum {
     JOBS_MAX = 256
 };
 
-typedef struct Work {
-    sqlite3 *database;
-    goro_chan *urls; /* of char * */
-    atomic_int stored;
-} Work;
+static sqlite3 *database;
+static atomic_int stored;
 
-static int fetch_urls(void *arg)
+static int fetch_url(void *url)
 {
-    Work *work = arg;
-    int error = 0;
-    for (const char *url; error == 0 && goro_chan_recv(work->urls, &url) == 0;) {
-        Page page;
-        error = download(url, &page);
-        if (error == 0)
-            error = store_page(work->database, url, &page);
-        if (error == 0)
-            atomic_fetch_add_explicit(&work->stored, 1, memory_order_relaxed);
-        free(page.bytes);
-    }
+    Page page;
+    int error = download(url, &page);
+    if (error == 0)
+        error = store_page(database, url, &page);
+    if (error == 0)
+        atomic_fetch_add_explicit(&stored, 1, memory_order_relaxed);
+    free(page.bytes);
     return error; /* if not 0, this cancels the scope */
 }
 
-static int fetch_all(Work *work, char **urls, long jobs)
+static int fetch_all(char **urls, size_t jobs)
 {
     goro_scope scope;
     goro_scope_begin(&scope, GORO_FOREVER);
-    int error = 0;
-    for (long i = 0; error == 0 && i < jobs; i++)
-        error = goro_scope_go(&scope, fetch_urls, work);
-    if (error)
+    int error = goro_scope_limit(&scope, jobs);
+    while (error == 0 && *urls && !goro_cancelled())
+        error = goro_scope_go(&scope, fetch_url, *urls++);
+    if (error == -ENOMEM)
         fprintf(stderr, "fetch: starting a goroutine: %s\n", strerror(-error));
-    while (error == 0 && *urls)
-        error = goro_chan_send(work->urls, urls++);
-    goro_chan_close(work->urls);
     int first_error = goro_scope_end(&scope);
     return first_error ? first_error : error;
 }
@@ -81,17 +71,14 @@ int main(int argc, char **argv)
         return usage();
 
     signal(SIGPIPE, SIG_IGN); /* CURLOPT_NOSIGNAL leaves this to the program */
-    Work work = {.urls = goro_chan_new(sizeof(char *), 0)};
-    if (!work.urls || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
         fputs("fetch: cannot start\n", stderr);
         return 1;
     }
-    work.database = store_open(argv[optind]);
-    int error = work.database ? fetch_all(&work, argv + optind + 1, jobs) : -EIO;
-    printf("stored %d of %d\n", atomic_load_explicit(&work.stored, memory_order_relaxed),
-           url_count);
-    sqlite3_close(work.database);
-    goro_chan_unref(work.urls);
+    database = store_open(argv[optind]);
+    int error = database ? fetch_all(argv + optind + 1, (size_t)jobs) : -EIO;
+    printf("stored %d of %d\n", atomic_load_explicit(&stored, memory_order_relaxed), url_count);
+    sqlite3_close(database);
     curl_global_cleanup();
     return error ? 1 : 0;
 }

@@ -4,6 +4,11 @@ if(NOT HTTP_PARSER_LIBRARY)
   return()
 endif()
 
-add_executable(http_server
-  buffer.c connection.c debug_routes.c main.c metrics.c request.c response.c routes.c server.c)
-target_link_libraries(http_server PRIVATE goro::goro ${HTTP_PARSER_LIBRARY})
+# All but the routes, for the gateway to share.
+add_library(http_serving STATIC
+  buffer.c connection.c debug_routes.c metrics.c request.c response.c server.c stream.c)
+target_include_directories(http_serving INTERFACE .)
+target_link_libraries(http_serving PUBLIC goro::goro ${HTTP_PARSER_LIBRARY})
+
+add_executable(http_server main.c routes.c)
+target_link_libraries(http_server PRIVATE http_serving)

@@ -3,9 +3,6 @@
  * shielded. That is all there is to a graceful stop. */
 #include "connection.h"
 
-#include "routes.h"
-
-#include <goro.h>
 #include <sys/socket.h>
 
 enum {
@@ -14,10 +11,15 @@ enum {
     BATCH_SIZE_MAX = 64 * 1024
 };
 #define LINGER_TIMEOUT (2 * GORO_SEC)
+/* A client that is silent for this long is worth the cost of giving up its goroutine. */
+#define SILENCE (500 * GORO_MS)
 
 typedef struct Connection {
-    int fd;
+    Stream *stream;
+    Handler *handle;
     const Timeouts *timeouts;
+    int64_t patience; /* how long the next request may take to begin */
+    bool fell_silent;
     Buffer input;
     size_t parsed; /* how much of input */
     Buffer output; /* responses not sent yet */
@@ -42,7 +44,8 @@ static ssize_t read_input(Connection *connection)
     input->size = connection->parsed = 0;
     if (grow && !buffer_reserve(input, input->capacity ? 2 * input->capacity : READ_SIZE_MIN))
         return -ENOMEM;
-    ssize_t count = goro_read(connection->fd, input->data, input->capacity);
+    Stream *stream = connection->stream;
+    ssize_t count = stream->transport->read(stream, input->data, input->capacity);
     if (count > 0)
         input->size = (size_t)count;
     return count;
@@ -69,10 +72,32 @@ static bool flush_output(Connection *connection)
         return true;
     goro_scope scope;
     goro_scope_begin_shielded(&scope, connection->timeouts->write);
-    bool sent = goro_write(connection->fd, output->data, output->size) == (ssize_t)output->size;
+    Stream *stream = connection->stream;
+    bool sent =
+        stream->transport->write(stream, output->data, output->size) == (ssize_t)output->size;
     goro_scope_end(&scope);
     buffer_clear(output);
     return sent;
+}
+
+static bool has_input(Stream *stream)
+{
+    char byte;
+    return stream->transport->holds_input(stream) ||
+           recv(stream->fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 1;
+}
+
+/* After a stop. A request that is on its way, or has reached this machine, is in flight too. */
+static bool await_last_request(Connection *connection)
+{
+    int64_t timeout = connection->timeouts->farewell;
+    if (timeout == 0 && !has_input(connection->stream))
+        return false;
+    goro_scope scope;
+    goro_scope_begin_shielded(&scope, timeout ? timeout : connection->timeouts->read);
+    int error = read_past(connection, REQUEST_ABSENT);
+    goro_scope_end(&scope);
+    return error == 0;
 }
 
 /* Returns whether a request has begun. */
@@ -80,14 +105,15 @@ static bool await_request(Connection *connection)
 {
     if (connection->input.capacity > READ_SIZE_MIN)
         buffer_clear(&connection->input);
+    int64_t timeout = connection->patience < SILENCE ? connection->patience : SILENCE;
     goro_scope scope;
-    goro_scope_begin(&scope, connection->timeouts->idle);
+    goro_scope_begin(&scope, timeout);
     int error = read_past(connection, REQUEST_ABSENT);
     goro_scope_end(&scope);
 
-    /* Bytes that reached this machine before the stop are a request in flight too. */
-    char byte;
-    return error == 0 || (error == -ECANCELED && recv(connection->fd, &byte, 1, MSG_PEEK) == 1);
+    connection->patience -= timeout;
+    connection->fell_silent = error == -ETIMEDOUT && connection->patience > 0;
+    return error == 0 || (error == -ECANCELED && await_last_request(connection));
 }
 
 /* Returns whether there is a request to answer: a complete or a refused one. */
@@ -137,7 +163,7 @@ static bool answer_request(Connection *connection)
     } else {
         goro_scope scope;
         goro_scope_begin_shielded(&scope, GORO_FOREVER);
-        route_request(request, response);
+        connection->handle(request, response);
         goro_scope_end(&scope);
         keep_alive = http_should_keep_alive(&request->parser) && !goro_cancelled();
     }
@@ -152,28 +178,37 @@ static bool answer_request(Connection *connection)
  * So send the end of the stream, and discard input until the client closes too. */
 static void linger(Connection *connection)
 {
-    shutdown(connection->fd, SHUT_WR);
     goro_scope scope;
     goro_scope_begin_shielded(&scope, LINGER_TIMEOUT);
+    connection->stream->transport->finish(connection->stream);
     while (read_input(connection) > 0)
         continue;
     goro_scope_end(&scope);
 }
 
-void connection_serve(int fd, const Timeouts *timeouts)
+int64_t connection_serve(Stream *stream, Handler *handle, const Timeouts *timeouts,
+                         int64_t patience)
 {
-    Connection connection = {.fd = fd, .timeouts = timeouts, .request.socket = fd};
+    Connection connection = {.stream = stream,
+                             .handle = handle,
+                             .timeouts = timeouts,
+                             .patience = patience,
+                             .request.socket = stream->fd};
     response_reset(&connection.response);
     while (next_request(&connection)) {
+        connection.patience = timeouts->idle;
         if (!answer_request(&connection)) {
             if (flush_output(&connection))
                 linger(&connection);
             break;
         }
     }
-    goro_close(fd);
     buffer_free(&connection.input);
     buffer_free(&connection.output);
     buffer_free(&connection.response.body);
     request_free(&connection.request);
+    if (connection.fell_silent)
+        return connection.patience;
+    stream->transport->close(stream);
+    return 0;
 }

@@ -1,12 +1,12 @@
-/* An HTTP/1.1 server with a goroutine for each connection. Run it with --help for its options. */
-#include "request.h"
+/* An HTTP/1.1 server with a goroutine for each busy connection. Run it with --help for its options.
+ */
+#include "routes.h"
 #include "server.h"
 
 #include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 static void print_usage(FILE *stream)
 {
@@ -57,20 +57,10 @@ static const char *parse_arguments(int argc, char **argv, Timeouts *timeouts)
     return optind == argc - 1 ? argv[optind] : NULL;
 }
 
-/* Each connection is a descriptor, and the usual soft limit is 1,024. */
-static void raise_file_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static int serve_until_signal(Server *server, goro_chan *signals)
 {
     char address[GORO_ADDRESS_MAX];
-    int error = goro_local_address(server->listener, address, sizeof address);
+    int error = goro_local_address(server->listeners[0].fd, address, sizeof address);
     if (error < 0 || (error = goro_signal_notify(signals, SIGTERM)) < 0 ||
         (error = goro_signal_notify(signals, SIGINT)) < 0)
         return error;
@@ -88,18 +78,21 @@ static int serve_until_signal(Server *server, goro_chan *signals)
 
 int main(int argc, char **argv)
 {
+    Listener listener = {.transport = &plain_transport};
     Server server = {
+        .listeners = &listener,
+        .listener_count = 1,
+        .handle = route_request,
         .timeouts = {.idle = 60 * GORO_SEC, .read = 30 * GORO_SEC, .write = 30 * GORO_SEC}};
     const char *address = parse_arguments(argc, argv, &server.timeouts);
     if (!address) {
         print_usage(stderr);
         return 2;
     }
-    raise_file_limit();
-    server.listener = goro_listen("tcp", address);
-    if (server.listener < 0) {
+    listener.fd = goro_listen("tcp", address);
+    if (listener.fd < 0) {
         fprintf(stderr, "http_server: cannot listen on %s: %s\n", address,
-                server.listener == -EINVAL ? "it is not HOST:PORT" : strerror(-server.listener));
+                listener.fd == -EINVAL ? "it is not HOST:PORT" : strerror(-listener.fd));
         return 1;
     }
 

@@ -6,6 +6,7 @@
 #include "core/sanitizer/sanitizer.h"
 #include "io/attempt.h"
 #include "io/ownership.h"
+#include "io/storage.h"
 #include "io/transfer.h"
 #include "os/brief_call.h"
 #include "os/bulk.h"
@@ -63,8 +64,10 @@ ssize_t relay_read_at(End file, char *buffer, size_t size, int64_t offset)
 {
     Access access;
     ssize_t result = begin_access(&access, file, READING);
-    if (result == 0 && (result = access_step_out(&access)) == 0) {
-        result = os_read_at(file.fd, buffer, size, offset);
+    if (result == 0 && (result = access_step_out_lightly(&access)) == 0) {
+        FileCall call = {FILE_READ, file.fd, &(struct iovec){buffer, size}, 1, offset};
+        while ((result = storage_call(&call)) == -EINTR)
+            continue;
         access_step_in(&access);
     }
     access_end(&access);

@@ -18,11 +18,6 @@ int os_poll_now(struct pollfd *fds, size_t count)
     return (int)result;
 }
 
-ssize_t os_read_at(int fd, void *buffer, size_t size, int64_t offset)
-{
-    return os_syscall(SYS_pread64, fd, buffer, size, offset);
-}
-
 ssize_t os_send_file(int to, int from, int64_t offset, size_t size)
 {
     return os_syscall(SYS_sendfile, to, from, &offset, size);

@@ -9,8 +9,6 @@
 /* poll, with no wait. */
 int os_poll_now(struct pollfd *fds, size_t count);
 
-ssize_t os_read_at(int fd, void *buffer, size_t size, int64_t offset);
-
 /* These block if a descriptor does, and may raise SIGPIPE. The pipe of a splice never blocks. */
 ssize_t os_send_file(int to, int from, int64_t offset, size_t size);
 ssize_t os_splice(int to, int from, size_t size);

@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC2154 # common.sh sets them
 # usage: fetch.sh FETCH HTTP_SERVER stores|cancels
 source "$(dirname "$0")/common.sh"
 fetch=$1
@@ -22,8 +23,8 @@ stores() {
     stop_server
 }
 
-# One worker is held by a transfer that would outlast the time limit. The other stores a page and
-# then fails, so the last URL is never fetched.
+# One place is held by a transfer that would outlast the time limit. The other sees a page stored and
+# then a failure, so the last URL is never fetched.
 cancels() {
     expect_failure 1 "/missing: The requested URL returned error: 404" timeout 50 "$fetch" -j 2 \
         pages.db "$address/delay?ms=60000" "$address/delay?ms=50" "$address/missing" "$address/"

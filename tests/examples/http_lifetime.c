@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -40,6 +41,38 @@ TEST(an_idle_connection_is_closed)
     CHECK_OP(recv(fd, &byte, 1, 0), <=, 0);
     close(fd);
     server_stop();
+}
+
+/* Returns once the server has only two goroutines: one accepts, and one answers this. */
+static void await_clients_asleep(void)
+{
+    for (int goroutines = 0; goroutines != 2; usleep(20000)) {
+        int fd = client_connect();
+        client_send(fd, "GET /metrics HTTP/1.0\r\n\r\n");
+        static char text[16384];
+        ssize_t size = recv(fd, text, sizeof text - 1, MSG_WAITALL);
+        CHECK_OP(size, >, 0);
+        text[size] = '\0';
+        close(fd);
+        goroutines = 0;
+        for (char *at = text; (at = strstr(at, "\ngoro_goroutines{"));)
+            goroutines += (int)strtol(strchr(at, ' '), &at, 10);
+    }
+}
+
+TEST_ONCE(silent_clients_have_no_goroutine)
+{
+    server_start(NO_IDLE_TIMEOUT, 0);
+    int clients[20];
+    for (int i = 0; i < 20; i++)
+        greet(clients[i] = client_connect());
+    await_clients_asleep();
+    for (int i = 0; i < 10; i++)
+        greet(clients[i]);
+    server_signal(SIGTERM);
+    for (int i = 0; i < 20; i++)
+        expect_end(clients[i]);
+    CHECK_EQ(server_wait(), 0);
 }
 
 TEST(a_drip_does_not_extend_the_read_deadline)

@@ -73,6 +73,15 @@ with_pkg_config() (
     done
 )
 
+# with_cxx PREFIX: goro.hpp is installed, with all that it includes.
+# shellcheck disable=SC2046 # pkg-config prints several words
+with_cxx() (
+    library=$(dirname "$(find "$1" -name libgoro.a)")
+    export PKG_CONFIG_PATH=$library/pkgconfig LD_LIBRARY_PATH=$library
+    c++ -std=c++17 consumer/cxx.cpp $(pkg-config --cflags --libs goro) -o cxx
+    expect shared cxx
+)
+
 # with_cmake NAME shared|static CMAKE_ARGUMENT...: the second is what goro::goro must turn out to be.
 with_cmake() {
     local name=$1 default=$2
@@ -124,6 +133,7 @@ try_archive() {
     quietly make -C source install PREFIX="$scratch/first" CMAKE_ARGS="${product_only[*]}"
     mv first moved
     with_pkg_config pkg-config cc "$scratch/moved"
+    with_cxx "$scratch/moved"
     with_cmake find-package shared -DCMAKE_PREFIX_PATH="$scratch/moved"
     with_cmake find-static static -DCMAKE_PREFIX_PATH="$scratch/moved" -DBUILD_SHARED_LIBS=OFF
     with_tools "$scratch/moved" pkg-config/static

@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC2154 # common.sh sets them
 # usage: http.sh HTTP_SERVER CASE PROGRAM
 # The HTTP example's debugging pages, each read by the program that it is meant for.
 source "$(dirname "$0")/../examples/common.sh"
@@ -23,7 +24,7 @@ case_metrics() {
     get "$address/metrics" >served
     "$program" check metrics <served
     contains served '^goro_goroutines\{state="(running|in_call)"\} [1-9]'
-    contains served '^goro_spawned_total [3-9]$'
+    contains served '^goro_spawned_total ([3-9]|[1-9][0-9])$'
     contains served '^goro_scheduling_delay_seconds_bucket\{le="0.001024"\} [0-9]+$'
 
     get "$address/debug" >list
