@@ -1,5 +1,7 @@
 #include "os/fault.h"
 
+#include "arch/signal_context.h"
+#include "os/memory.h"
 #include "os/shared_signal.h"
 #include "os/syscall.h"
 
@@ -12,6 +14,11 @@ void os_fault_take(SignalHandler *handler)
 bool os_fault_is_fatal(int number)
 {
     return shared_signal_get(number).handler.plain == SIG_DFL;
+}
+
+static bool is_first_process(void)
+{
+    return os_syscall(SYS_getpid) == 1;
 }
 
 /* Whether returning from the handler runs the faulting instruction again. */
@@ -29,8 +36,35 @@ static bool recurs(int number, const siginfo_t *info)
 static void die_by_default(int number, const siginfo_t *info)
 {
     os_signal_restore_default(number);
-    if (!recurs(number, info))
-        os_signal_thread((int)os_syscall(SYS_gettid), number);
+    if (recurs(number, info))
+        return;
+    if (is_first_process() && info->si_code > 0)
+        os_fault_exit_as(number);
+    os_signal_thread((int)os_syscall(SYS_gettid), number);
+}
+
+bool os_fault_ends_abort(const siginfo_t *info, const ucontext_t *context)
+{
+#if defined(__x86_64__)
+    enum {
+        HALT = 0xf4
+    };
+    uintptr_t pc = signal_context_pc(context);
+    return info->si_code == SI_KERNEL && is_first_process() && os_is_readable(pc) &&
+           *(const uint8_t *)pc == HALT;
+#else
+    (void)info, (void)context;
+    return false; /* glibc raises SIGTRAP there, which goro does not handle */
+#endif
+}
+
+void os_fault_exit_as(int number)
+{
+    enum {
+        SIGNALLED = 128
+    };
+    for (;;)
+        os_syscall(SYS_exit_group, SIGNALLED + number);
 }
 
 void os_fault_pass_on(int number, siginfo_t *info, ucontext_t *context)

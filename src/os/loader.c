@@ -1,6 +1,6 @@
 #include "os/loader.h"
 
-#include "base/hash.h"
+#include "os/module_list.h"
 #include "os/syscall.h"
 
 #include <fcntl.h>
@@ -15,7 +15,7 @@ bool os_code_is_goro(uintptr_t pc)
     return pc >= (uintptr_t)own_code_begin && pc < (uintptr_t)own_code_end;
 }
 
-/* The loader gives the executable no name. Its lock guards the buffer. */
+/* The loader gives the executable no name. Threads that race here write the same bytes. */
 static const char *executable_path(void)
 {
     static char path[PATH_MAX];
@@ -24,36 +24,14 @@ static const char *executable_path(void)
     return path;
 }
 
-static bool holds(const struct dl_phdr_info *object, uintptr_t address)
-{
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD &&
-            address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-            return true;
-    }
-    return false;
-}
-
-static void describe_module(const struct dl_phdr_info *object, Module *module)
+static void describe_module(const ElfImage *object, size_t size, Module *module)
 {
     const char *path = object->dlpi_name[0] ? object->dlpi_name : executable_path();
     size_t length = strnlen(path, sizeof module->path - 1);
     memcpy(module->path, path, length);
     module->path[length] = '\0';
     module->bias = object->dlpi_addr;
-
-    uint64_t hash = hash_bytes(HASH_START ^ module->bias, path, length);
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        hash = hash_bytes(hash, &segment->p_memsz, sizeof segment->p_memsz);
-        /* The build id, if it has one, is among the notes. */
-        uintptr_t start = module->bias + segment->p_vaddr;
-        if (segment->p_type == PT_NOTE && holds(object, start) &&
-            holds(object, start + segment->p_memsz - 1))
-            hash = hash_bytes(hash, (const void *)start, segment->p_memsz);
-    }
-    module->fingerprint = hash | 1;
+    module->fingerprint = os_module_fingerprint(object, size);
 }
 
 typedef struct ModuleSearch {
@@ -63,48 +41,27 @@ typedef struct ModuleSearch {
 
 static int match_module(struct dl_phdr_info *object, size_t size, void *arg)
 {
-    (void)size;
     const ModuleSearch *search = arg;
-    if (!holds(object, search->address))
+    if (!elf_segment_at(object, search->address))
         return 0;
-    describe_module(object, search->found);
+    describe_module(object, size, search->found);
     return 1;
 }
 
 bool os_module_at(uintptr_t address, Module *module)
 {
-    return dl_iterate_phdr(match_module, &(ModuleSearch){address, module}) != 0;
+    return os_each_module(match_module, &(ModuleSearch){address, module}) != 0;
 }
 
-static int read_load_count(struct dl_phdr_info *object, size_t size, void *count)
+static int add_fingerprint(ElfImage *object, size_t size, void *sum)
 {
-    (void)size;
-    *(uint64_t *)count = object->dlpi_adds;
-    return 1;
+    *(uint64_t *)sum += os_module_fingerprint(object, size);
+    return 0;
 }
 
 uint64_t os_modules_loaded(void)
 {
-    uint64_t count = 0;
-    dl_iterate_phdr(read_load_count, &count);
-    return count;
-}
-
-typedef struct LockedCall {
-    void (*fn)(void *);
-    void *arg;
-} LockedCall;
-
-static int make_call(struct dl_phdr_info *object, size_t size, void *arg)
-{
-    (void)object;
-    (void)size;
-    const LockedCall *call = arg;
-    call->fn(call->arg);
-    return 1;
-}
-
-void os_with_loader_lock(void (*fn)(void *), void *arg)
-{
-    dl_iterate_phdr(make_call, &(LockedCall){fn, arg});
+    uint64_t sum = 0;
+    os_each_module(add_fingerprint, &sum);
+    return sum;
 }

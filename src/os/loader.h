@@ -1,4 +1,5 @@
-/* What the dynamic loader has mapped. All but os_code_is_goro take its lock, which is recursive. */
+/* What the dynamic loader has mapped. All but os_code_is_goro take its lock, which is recursive,
+ * unless the caller has a copy of its list (os/module_list.h). */
 #pragma once
 
 #include "base/compiler.h"
@@ -14,10 +15,7 @@ typedef struct Module {
 /* Finds the executable or library that holds the address. */
 bool os_module_at(uintptr_t address, Module *module);
 
-/* Grows whenever a library is loaded. */
+/* Changes whenever the set of modules does. */
 uint64_t os_modules_loaded(void);
-
-/* Calls fn(arg) while no other thread holds the lock. */
-void os_with_loader_lock(void (*fn)(void *), void *arg);
 
 bool os_code_is_goro(uintptr_t pc);

@@ -4,7 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <netinet/in.h>
-#include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 
 static atomic_int caught;
@@ -184,4 +184,33 @@ TEST_ONCE(a_forked_child_has_the_programs_dispositions)
     CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGUSR1);
     goro_signal_stop(notices);
     goro_chan_unref(notices);
+}
+
+static int abort_now(void *arg UNUSED)
+{
+    abort();
+}
+
+static void abort_as_first_process(void)
+{
+    if (unshare(CLONE_NEWPID) != 0 && unshare(CLONE_NEWUSER | CLONE_NEWPID) != 0)
+        _exit(77);
+    pid_t child = fork();
+    if (child == 0)
+        IN_GOROUTINE(abort_now);
+    int status;
+    CHECK_EQ(waitpid(child, &status, 0), child);
+    CHECK(status != 0);
+    _exit(0);
+}
+
+TEST_ONCE(an_abort_as_pid_1_is_not_reported_as_a_fault)
+{
+    if (test_is_slow())
+        test_skip("sanitizers and emulators handle an abort themselves");
+    TestChild child = test_child(abort_as_first_process, 50000);
+    if (WIFEXITED(child.status) && WEXITSTATUS(child.status) == 77)
+        test_skip("this process may not make a PID namespace");
+    CHECK_EQ(child.status, 0);
+    CHECK_EQ(occurrences(child.output, "SIGSEGV"), 0);
 }

@@ -1,8 +1,7 @@
 /* Every stack at one moment. */
 #include "core/goroutine_pool.h"
 #include "debug/common/unwind.h"
-#include "os/clock.h"
-#include "os/loader.h"
+#include "os/module_list.h"
 #include "sched/run/world.h"
 
 #include <goro/sched.h>
@@ -11,15 +10,12 @@
 
 /* For the threads to stop. */
 #define STOP_PATIENCE SECOND
-/* For another's stop to end: in one try, between tries, and in all. */
-#define TURN_PATIENCE MILLISECOND
-#define TURN_PAUSE (4 * MILLISECOND)
-#define TURN_LIMIT (5 * SECOND)
+/* For another's stop to end. */
+#define TURN_PATIENCE (5 * SECOND)
 
 typedef struct Tour {
     StackVisitor visit;
     void *arg;
-    int result;
     size_t own_depth;
     uintptr_t own_pcs[UNWIND_DEPTH];
 } Tour;
@@ -55,48 +51,30 @@ static void visit_waiting_threads(const Tour *tour)
     }
 }
 
-static void stop_and_visit(void *arg)
-{
-    Tour *tour = arg;
-    Machine *self = machine_current();
-    if (!world_stop_forced(self, TURN_PATIENCE, STOP_PATIENCE))
-        return;
-    visit_goroutines(tour, self);
-    visit_waiting_threads(tour);
-    world_resume_forced(self);
-    tour->result = 0;
-}
-
-/* The unwinder and the reading of symbols need the loader's lock, so nobody must be stopped while
- * holding it. But whoever has the world stopped now may need it too, so we wait mostly without. */
-static void tour_in_turn(Tour *tour)
-{
-    for (int64_t deadline = NEVER;; os_sleep(TURN_PAUSE)) {
-        os_with_loader_lock(stop_and_visit, tour);
-        int64_t now = os_now();
-        if (tour->result == 0 || now >= deadline)
-            return;
-        deadline = time_min(deadline, now + TURN_LIMIT);
-    }
-}
-
 int unwind_all(StackVisitor visit, void *arg)
 {
-    Tour tour = {.visit = visit, .arg = arg, .result = -EBUSY};
-    tour.own_depth = unwind_here(tour.own_pcs, UNWIND_DEPTH);
     Machine *self = machine_current();
-    if (self && world_is_stopped_by(self)) {
+    bool stops = !self || !world_is_stopped_by(self);
+    /* As a marked call, so that another stopper need not wait for us. */
+    bool marks = stops && self && !LOAD_RELAXED(&self->in_runtime);
+    if (marks)
+        goro_block_begin();
+    self = machine_current(); /* that call may have moved a GORO_MIGRATE goroutine */
+    bool stopped = !stops || world_stop_forced(self, TURN_PATIENCE, STOP_PATIENCE);
+    if (stopped) {
+        /* A stopped goroutine may hold the loader's lock. */
+        os_modules_hold();
+        os_modules_copy();
+        Tour tour = {.visit = visit, .arg = arg};
+        tour.own_depth = unwind_here(tour.own_pcs, UNWIND_DEPTH);
         visit_goroutines(&tour, self);
         if (world_stop_is_forced())
             visit_waiting_threads(&tour);
-        return 0;
+        if (stops)
+            world_resume_forced(self);
+        os_modules_release();
     }
-    /* As a marked call, so that another stopper need not wait for us. */
-    bool marks = self && !LOAD_RELAXED(&self->in_runtime);
-    if (marks)
-        goro_block_begin();
-    tour_in_turn(&tour);
     if (marks)
         goro_block_end();
-    return tour.result;
+    return stopped ? 0 : -EBUSY;
 }

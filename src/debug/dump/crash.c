@@ -10,6 +10,7 @@
 #include "debug/trace/trace.h"
 #include "os/clock.h"
 #include "os/loader.h"
+#include "os/module_list.h"
 #include "os/spare_stack.h"
 #include "os/thread.h"
 #include "os/watchdog.h"
@@ -63,12 +64,6 @@ __attribute__((destructor)) static void outwait_report(void)
         return;
     for (int64_t until = os_now() + REPORT_LIMIT; os_now() < until;)
         os_sleep(until - os_now());
-}
-
-static void stop_world(void *unused)
-{
-    (void)unused;
-    (void)world_stop_forced(machine_current(), STOP_PATIENCE, STOP_PATIENCE);
 }
 
 /* Returns the frames that matter: not the report's own, nor those below a goroutine's entry. */
@@ -127,7 +122,9 @@ static void write_report(void *unused)
     int watchdog = os_watchdog_start(REPORT_LIMIT);
     const Machine *m = machine_current();
     if (!m || !world_is_stopped_by(m))
-        os_with_loader_lock(stop_world, NULL);
+        (void)world_stop_forced(machine_current(), STOP_PATIENCE, STOP_PATIENCE);
+    os_modules_hold(); /* for good */
+    os_modules_copy();
     if (!blame.g && m)
         blame.g = LOAD_RELAXED(&m->current);
     print_culprit(blame.g);

@@ -96,6 +96,8 @@ static void handle_fault(int number, siginfo_t *info, void *context)
     /* First, since a damaged stack can lead the unwinder to any address, a guard included. */
     if (info->si_code > 0)
         unwind_recover(context);
+    if (os_fault_ends_abort(info, context))
+        os_fault_exit_as(SIGABRT);
     const Goroutine *g = overflowed_goroutine(info, context);
     if (g) {
         crash_blame(g, context);

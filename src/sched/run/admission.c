@@ -2,10 +2,15 @@
 
 #include "base/hooks.h"
 #include "sched/run/world.h"
+#include "sched/state/sched.h"
 
 #include <goro/sched.h>
 
 #define FIRST_PATIENCE (1 * MILLISECOND)
+/* Added to that where nothing suggests that admitting one would help. */
+#define BLIND_PATIENCE (250 * MILLISECOND)
+/* Between tries, at least. A try that fails freezes the world for a millisecond. */
+#define SHORTEST_DRAIN (4 * MILLISECOND)
 #define REPORT_PERIOD (200 * MILLISECOND)
 /* The stopper looks again after an eighth of the time that it has waited, within these limits. */
 #define SHORTEST_PAUSE (100 * MICROSECOND)
@@ -16,6 +21,9 @@ enum {
     NOT_ADMITTED,
     ADMITTED_WITH_ALL
 };
+
+/* In a ticket: it puts those who hold a lock of libc's before all others. */
+#define HOLDS_LOCK (UINT64_C(1) << 63)
 
 /* These only count. */
 static _Atomic uint64_t tickets;
@@ -28,9 +36,11 @@ void admission_await(void)
         return;
     goro_block_begin();
     /* That call may have moved a GORO_MIGRATE goroutine. */
-    ThreadSignals *signals = &machine_current()->signals;
+    m = machine_current();
+    ThreadSignals *signals = &m->signals;
     STORE_RELAXED(&signals->admitted, NOT_ADMITTED);
     uint64_t ticket = atomic_fetch_add_explicit(&tickets, 1, memory_order_relaxed) + 1;
+    ticket |= m->libc_locks ? HOLDS_LOCK : 0;
     /* Partner: admission_reopen changes closed_by and then loads the ticket, in the same order. */
     atomic_store_explicit(&signals->admission_ticket, ticket, memory_order_seq_cst);
     while (atomic_load_explicit(&world.closed_by, memory_order_seq_cst) &&
@@ -94,38 +104,55 @@ static Census take_census(uint32_t round)
     return census;
 }
 
+static int64_t patience_for(const Machine *waiter, int64_t patience)
+{
+    bool suspect = (ticket_of(waiter) & HOLDS_LOCK) ||
+                   LOAD_RELAXED(&sched.idle_count) == LOAD_RELAXED(&sched.count);
+    return suspect ? patience : time_after(patience, BLIND_PATIENCE);
+}
+
+static void begin_round(AdmissionWait *wait, int64_t patience, int64_t now)
+{
+    wait->round = new_round();
+    wait->patience = patience;
+    wait->fewest = UINT32_MAX;
+    wait->progress_at = now;
+}
+
+static void steer(AdmissionWait *wait, Census census, int64_t now)
+{
+    if (census.earlier == 0) {
+        begin_round(wait, time_after(wait->patience, wait->patience), now);
+    } else if (census.earlier < wait->fewest) {
+        wait->fewest = census.earlier;
+        wait->progress_at = now;
+    } else if (census.latest &&
+               now - wait->progress_at >= patience_for(census.latest, wait->patience)) {
+        admit(census.latest, wait->round);
+        wait->progress_at = now;
+    }
+}
+
 void admission_drain(AdmissionWait *wait)
 {
+    int64_t now = os_now();
     if (!wait->since) {
-        wait->since = os_now();
+        wait->since = now;
+        begin_round(wait, FIRST_PATIENCE, now);
         atomic_fetch_add_explicit(&world.closed_by, 1, memory_order_seq_cst);
     }
-    uint32_t round = new_round();
-    int64_t patience = FIRST_PATIENCE;
-    unsigned fewest = UINT32_MAX;
-    int64_t progress_at = 0;
-    for (;;) {
-        Census census = take_census(round);
-        int64_t now = os_now();
-        if (now - wait->since >= wait->reported + REPORT_PERIOD) {
-            hooks.stop_delayed(wait->reported, now - wait->since);
-            wait->reported = now - wait->since;
-        }
+    int64_t try_at = now + time_max((now - wait->since) / 16, SHORTEST_DRAIN);
+    for (; now < try_at; now = os_now()) {
+        Census census = take_census(wait->round);
         if (census.earlier == 0 && census.admitted == 0)
             return;
-        if (census.earlier == 0) {
-            round = new_round();
-            patience = time_after(patience, patience);
-            fewest = census.admitted;
-            progress_at = now;
-        } else if (census.earlier < fewest) {
-            fewest = census.earlier;
-            progress_at = now;
-        } else if (census.latest && now - progress_at >= patience) {
-            admit(census.latest, round);
-            progress_at = now;
+        int64_t waited = now - wait->since;
+        if (waited >= wait->reported + REPORT_PERIOD) {
+            hooks.stop_delayed(wait->reported, waited);
+            wait->reported = waited;
         }
-        int64_t pause = time_min(time_max((now - wait->since) / 8, SHORTEST_PAUSE), LONGEST_PAUSE);
-        os_sleep(census.latest ? time_min(pause, patience) : pause);
+        steer(wait, census, now);
+        int64_t pause = time_min(time_max(waited / 8, SHORTEST_PAUSE), LONGEST_PAUSE);
+        os_sleep(census.latest ? time_min(pause, wait->patience) : pause);
     }
 }

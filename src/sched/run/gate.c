@@ -148,6 +148,7 @@ static void answer_signal(int number, siginfo_t *info, void *raw_context)
     /* A request that comes while we are here sends no signal, as we seem to be in the runtime; its
      * sender tries again. */
     set_in_runtime(m, true);
+    observe(EVENT_SIGNAL, LOAD_RELAXED(&m->current), 0);
     m->interrupted = raw_context;
     bool migrates = attend_signal(m, raw_context, sigurg_is_alarm(m, info), deferred);
     m->interrupted = NULL;
