@@ -48,7 +48,7 @@ static void leave_a_thread(void)
 
 static void leave_a_delayed_call_and_a_ticker(void)
 {
-    static goro_timer *ticker;
+    static goro_timer *volatile ticker; /* so that it is no leak */
     ticker = goro_ticker_new(GORO_MS);
     CHECK(ticker);
     CHECK_EQ(goro_after_func(30 * GORO_MS, work, NULL, NULL), 0);
