@@ -54,6 +54,7 @@ int os_signal_stack_install(SignalStack *stack)
         return -ENOMEM;
     }
     stack->mapping = mapping;
+    stack->top = mapping + SIGNAL_STACK_GUARD + size;
     /* A preempted goroutine's registers lie here. */
     if (under_asan())
         lsan_add_roots(ours.ss_sp, size);

@@ -3,7 +3,8 @@
 #include <signal.h>
 
 typedef struct SignalStack {
-    char *mapping;
+    char *mapping; /* NULL while there is none */
+    char *top;
     stack_t previous;
 } SignalStack;
 

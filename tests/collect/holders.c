@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
 
 #define UNCHECKED __attribute__((no_sanitize("address", "thread")))
 
@@ -278,18 +279,34 @@ static void hold_in_register(void *arg UNUSED)
         __asm__ volatile("" : "+r"(value));
 }
 
-TEST_ONCE(registers_under_a_handler_on_the_signal_stack_are_shown)
+static void block_in_handler(int number UNUSED)
+{
+    goro_block_begin();
+    for (in_handler = true; !finishing;)
+        block_for(GORO_MS);
+    goro_block_end();
+}
+
+static void check_registers_under(void (*handler)(int))
 {
     if (test_is_slow())
         test_skip("instrumented code does not keep the value in its register");
-    CHECK_EQ(sigaction(SIGUSR1,
-                       &(struct sigaction){.sa_handler = spin_in_handler, .sa_flags = SA_ONSTACK},
-                       NULL),
-             0);
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
+    CHECK_EQ(sigaction(SIGUSR1, &action, NULL), 0);
     start(hold_in_register, NULL);
     AWAIT(holder_thread);
-    CHECK_EQ(tgkill(getpid(), holder_thread, SIGUSR1), 0);
+    CHECK_EQ(syscall(SYS_tgkill, getpid(), holder_thread, SIGUSR1), 0);
     AWAIT(in_handler);
     CHECK(count_of(GORO_ROOT_STACK, secret(9)));
     finish_all();
+}
+
+TEST_ONCE(registers_under_a_handler_on_the_signal_stack_are_shown)
+{
+    check_registers_under(spin_in_handler);
+}
+
+TEST_ONCE(registers_under_a_handler_that_calls_goro_are_shown)
+{
+    check_registers_under(block_in_handler);
 }

@@ -40,6 +40,9 @@ def finish(process, status=0, messages=0):
 def read(path="trace.json"):
     trace = Trace(pathlib.Path(path).read_bytes())
     assert all(s.end is not None for s in trace.slices)
+    vague = [s for s in trace.slices
+             if "goroutine" in s.args and s.args.get("until") == "released the P"]
+    assert not vague, vague
     return trace
 
 
@@ -58,7 +61,7 @@ def check_slices_and_arrows():
         assert trace.dropped == 0
         assert {s.track for s in trace.named("serve")} <= {f"P{id}" for id in range(procs)}
         spawns = {a.target.name: a.source for a in trace.arrows if a.name == "spawn"}
-        assert spawns.pop("main").track.startswith("thread ")
+        assert spawns.pop("main").track == "M0"
         assert names(spawns.values()) == ["main"] * 3
         unnamed, = set(spawns) - {"serve", "answer"}
         assert unnamed == f"goroutine {trace.named(unnamed)[0].args['goroutine']}"
@@ -75,21 +78,98 @@ def check_slices_and_arrows():
         assert trace.named(unnamed)[-1].args["until"] == "exit"
 
 
-def check_preemption_handoff_and_world_stop():
+def endings(trace, name):
+    return [s.args["until"] for s in trace.named(name)]
+
+
+def first_ended_by(trace, name, until):
+    return next(s for s in trace.named(name) if s.args["until"] == until)
+
+
+def machine_slice_after(trace, run):
+    """What the M that had this slice of a P did next."""
+    return next(s for s in trace.on(f"M{run.args['M']}") if s.start >= run.end)
+
+
+def marks_during(trace, name, run):
+    return [mark for mark in trace.marks if mark.name == name and run.start <= mark.start <= run.end]
+
+
+def check_preemption():
+    for debug, means in ("", {"CPU-time timer", "tgkill"}), ("preemptsignal=tgkill", {"tgkill"}):
+        trace = run("interruptions", procs=1, GORO_DEBUG=debug)
+        hog = first_ended_by(trace, "hog", "preempted")
+        machine = f"M{hog.args['M']}"
+        request = marks_during(trace, "preemption request", hog)[0]
+        assert request.track == "sysmon" and request.args["M"] == hog.args["M"]
+        assert request.args["by"] in means
+        assert any(s.name == "round" and s.start <= request.start <= s.end
+                   for s in trace.on("sysmon"))
+        arrival = marks_during(trace, "SIGURG", hog)[-1]
+        assert arrival.track == machine and arrival.start >= request.start
+        assert {m.track for m in marks_during(trace, "preempted", hog)} == {"P0", machine}
+        assert (machine, request.start, hog.end) in [
+            (s.track, s.start, s.end) for s in trace.named("preemption pending")]
+        asleep = machine_slice_after(trace, hog)
+        assert (asleep.name, asleep.args["until"]) == ("hog: preempted", "got a P")
+
+
+def check_preemption_with_migration():
+    if "GORO_TEST_SLOW" in os.environ:
+        sys.exit(77)  # under a sanitizer a goroutine keeps its thread
+    trace = run("interruptions", procs=1, GORO_DEBUG="migrate=1")
+    hog = first_ended_by(trace, "hog", "preempted and queued")
+    assert marks_during(trace, "SIGURG", hog) and not trace.named("hog: preempted")
+
+
+def check_handoff_and_world_stop():
     trace = run("interruptions", procs=1)
-    for name, event in ("hog", "preempt"), ("block", "hand-off"):
-        slices = trace.named(name)
-        assert len(slices) >= 2
-        assert any(mark.args["goroutine"] == slices[0].args["goroutine"] and mark.track == "P0"
-                   for mark in trace.named(event))
-    assert "hand-off" in [s.args.get("until") for s in trace.named("block")]
+    block = first_ended_by(trace, "block", "hand-off")
+    assert {m.track for m in marks_during(trace, "hand-off", block)} == {"P0", "sysmon"}
+    assert machine_slice_after(trace, block).name == "block: without a P"
     stopped, = trace.named("world stopped")
-    assert stopped.track == "world" and trace.named("world stopping")[-1].end == stopped.start
+    stopping = trace.named("world stopping")[-1]
+    assert stopped.track == "world" and stopping.end == stopped.start
+    assert (stopping.args["until"], stopped.args["until"]) == ("all had stopped", "started")
+
+
+def check_yield():
+    assert "yield" in endings(run("yields", procs=1), "yielder")
+
+
+def check_loan():
+    trace = run("loan", procs=1)
+    hog = first_ended_by(trace, "hog", "loan")
+    assert "P0" in {m.track for m in marks_during(trace, "loan", hog)}
+
+
+def check_resize():
+    trace = run("resize", procs=1)
+    assert [s.args["Ps"] for s in trace.on("maxprocs")][:3] == [1, 2, 1]
+    assert [s.track for s in trace.slices if s.args.get("until") == "resize"
+            and "goroutine" in s.args][0] == "P1"
+
+
+def check_every_run_lies_on_its_machine():
+    for scenario, procs in ("rally", 2), ("interruptions", 1), ("resize", 1):
+        trace = run(scenario, procs=procs)
+        runs = [s for s in trace.slices if s.track[0] == "P"]
+        assert runs
+        for s in runs:
+            assert any(held.name == f"holds {s.track}" and held.start <= s.start <= s.end <= held.end
+                       for held in trace.on(f"M{s.args['M']}")), s
 
 
 def check_steal():
     steals = run("steal").named("steal")
     assert steals and all(s.track == f"P{1 - s.args['from P']}" for s in steals)
+    assert all(s.args["goroutines"] >= 1 for s in steals)
+
+
+def check_off_makes_no_file():
+    for value in "0", "off":
+        finish(launch("rally", path=value))
+        assert os.listdir() == []
 
 
 def check_regions():
@@ -128,6 +208,7 @@ def check_start_and_stop():
     first, second = read("first.json"), read("second.json")
     assert [(r.name, r.end is None) for r in first.regions] == [("first", False), ("across", True)]
     assert any(s.args.get("goroutine") for s in first.slices), "the hog was running all along"
+    assert first.on("maxprocs") and any(s.name.startswith("holds P") for s in first.slices)
     assert names(second.regions) == ["second"]
     assert not os.path.exists("other.json")
 

@@ -130,6 +130,64 @@ TEST_ONCE(interruptions)
     IN_GOROUTINE(interruptions_main);
 }
 
+static void yield_until_released(void *unused)
+{
+    started = true;
+    while (!released)
+        goro_yield();
+    finish(unused);
+}
+
+TEST_ONCE(yields)
+{
+    start("yielder", yield_until_released, NULL);
+    start("release", release, NULL);
+    goro_wg_wait(&done);
+}
+
+static void tick_until_lent(void *unused)
+{
+    LOAN_CONDITION
+    released = true;
+    finish(unused);
+}
+
+TEST_ONCE(loan)
+{
+    start("ticker", tick_until_lent, NULL);
+    start("hog", hog, NULL);
+    goro_wg_wait(&done);
+}
+
+static _Atomic uint64_t procs_seen;
+
+static void note_proc_until_released(void *unused)
+{
+    while (!released) {
+        int id = goro_proc_pin();
+        goro_proc_unpin(id);
+        procs_seen |= UINT64_C(1) << id;
+    }
+    finish(unused);
+}
+
+/* Only a resize can take the second P from a goroutine that nobody waits behind. */
+TEST_ONCE(resize)
+{
+    start("first", note_proc_until_released, NULL);
+    CHECK_EQ(goro_maxprocs(2), 1);
+    start("second", note_proc_until_released, NULL);
+    AWAIT(procs_seen == 3);
+    CHECK_EQ(goro_maxprocs(1), 2);
+    goro_stats stats = {0};
+    while (stats.preemptions < 3) {
+        usleep(1000);
+        CHECK_EQ(goro_read_stats(&stats, sizeof stats), 0);
+    }
+    released = true;
+    goro_wg_wait(&done);
+}
+
 static int steal_main(void *unused)
 {
     (void)unused;

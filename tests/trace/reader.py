@@ -6,7 +6,7 @@ import dataclasses
 import decimal
 import json
 
-PROCS, REGIONS, THREADS = 1, 2, 3
+PROCS, THREADS, REGIONS = 1, 2, 3
 
 
 @dataclasses.dataclass
@@ -54,31 +54,37 @@ class Trace:
     def named(self, name):
         return [s for s in self.slices + self.marks + self.regions if s.name == name]
 
+    def on(self, track):
+        return sorted((s for s in self.slices if s.track == track), key=lambda s: s.start)
+
     def track(self, event):
-        if event["pid"] == THREADS:
+        row = event["pid"], event["tid"]
+        if event["pid"] == THREADS and row not in self.track_names:
             return f"thread {event['tid']}"
-        return self.track_names[event["pid"], event["tid"]]
+        return self.track_names[row]
 
     def read_slices(self):
+        """A complete event (X) may lie inside another slice; nothing else may overlap."""
         slices, latest = [], {}
         for e in self.phase("BEX"):
-            track = self.track(e)
-            last = latest.get(track)
+            row = e["pid"], e["tid"]
+            last = latest.get(row)
             if e["ph"] == "E":
                 assert last and last.end is None and last.start <= e["ts"], e
+                assert e["args"]["until"], e
                 last.end = e["ts"]
-                last.args.update(e.get("args", {}))
+                last.args.update(e["args"])
                 continue
-            assert not last or (last.end is not None and last.end <= e["ts"]), e
             end = e["ts"] + e["dur"] if e["ph"] == "X" else None
-            slices.append(Slice(track, e["name"], e["ts"], end, dict(e.get("args", {}))))
+            slices.append(Slice(self.track(e), e["name"], e["ts"], end, dict(e.get("args", {}))))
             if e["ph"] == "B":
-                latest[track] = slices[-1]
+                assert not last or (last.end is not None and last.end <= e["ts"]), e
+                latest[row] = slices[-1]
         return slices
 
     def read_arrows(self):
         by_track = collections.defaultdict(list)
-        for s in self.slices:
+        for s in sorted(self.slices, key=lambda s: s.start):
             by_track[s.track].append(s)
         starts = {track: [s.start for s in slices] for track, slices in by_track.items()}
 

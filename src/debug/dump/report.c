@@ -89,7 +89,7 @@ static void print_holder(Text *text, const Sighting *seen)
 static void print_state(Text *text, const Sighting *first, const Summary *summary)
 {
     text_format(text, " [%s", first->state);
-    if (first->waited >= 0) {
+    if (summary->least_waited >= 0) {
         if (summary->same_object) {
             print_wait_object(text, first->wait_reason, first->wait_object);
             print_holder(text, first);
@@ -102,6 +102,8 @@ static void print_state(Text *text, const Sighting *first, const Summary *summar
             text_duration(text, summary->most_waited);
         }
     }
+    if (first->interruptible)
+        text_put(text, first->scope_ended ? ", interruptible, scope ended" : ", interruptible");
     if (summary->count == 1 && first->id && first->tid)
         text_format(text, ", %s thread %d", first->locked ? "locked to" : "on", first->tid);
     if (summary->pinned && !(summary->count == 1 && first->locked)) {
@@ -281,6 +283,7 @@ static int compare_groups(const Sighting *a, const Sighting *b)
     const uintptr_t keys[][2] = {
         {(uintptr_t)a->stack, (uintptr_t)b->stack},
         {(uintptr_t)a->state, (uintptr_t)b->state},
+        {a->interruptible + a->scope_ended, b->interruptible + b->scope_ended},
         {a->entry, b->entry},
         {a->creator_pc, b->creator_pc},
         {(uintptr_t)a->ancestors, (uintptr_t)b->ancestors},

@@ -31,6 +31,8 @@ bool snapshot_covers(SnapshotScope scope, const Goroutine *g)
     return scope != SNAPSHOT_LEAKS || !((g->flags & G_MAIN) || is_caller(g));
 }
 
+static const char blocked_in_syscall[] = "blocked in a syscall";
+
 static const char *describe_running(const Goroutine *g)
 {
     const Machine *m = g->m;
@@ -41,7 +43,7 @@ static const char *describe_running(const Goroutine *g)
     if (LOAD_RELAXED(&m->blocking))
         return "in a blocking call";
     const ucontext_t *context = goroutine_stopped_at(g).interrupted;
-    return context && signal_interrupted_call(context) ? "blocked in a syscall"
+    return context && signal_interrupted_call(context) ? blocked_in_syscall
                                                        : goroutine_state_name(G_RUNNING);
 }
 
@@ -70,6 +72,18 @@ static uint64_t holder_awaited_by(const Goroutine *g)
     return g->wait_reason == WAIT_RWMUTEX_WRITE && holder == g->id ? 0 : holder;
 }
 
+static void note_outside_call(Sighting *seen, const Machine *m, int64_t now)
+{
+    const ThreadSignals *signals = &m->signals;
+    seen->interruptible = signals->interruptible != 0;
+    seen->scope_ended = seen->interruptible && LOAD_RELAXED(&signals->scope_ended);
+    /* The latest time at which it is known to have been running, or found blocked. */
+    int64_t since = time_max(machine_state(m) == M_STRAY ? LOAD_RELAXED(&signals->blocked_since) : 0,
+                             seen->interruptible ? signals->interruptible_since : 0);
+    if (since && seen->state == blocked_in_syscall)
+        seen->waited = time_max(now - since, 0);
+}
+
 static void note_state(Sighting *seen, const Goroutine *g, int64_t now)
 {
     seen->started = has_started(g);
@@ -84,6 +98,7 @@ static void note_state(Sighting *seen, const Goroutine *g, int64_t now)
     const Machine *m = g->m;
     if (seen->started && m && LOAD_RELAXED(&m->current) == g) {
         seen->tid = LOAD_RELAXED(&m->tid);
+        note_outside_call(seen, m, now);
         seen->pin_reason = LOAD_RELAXED(&m->pin_reason);
         seen->pin_pc = LOAD_RELAXED(&m->pin_pc);
         seen->locked = m->thread_locks && !(g->flags & G_THREAD);

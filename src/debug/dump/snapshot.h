@@ -15,7 +15,7 @@ typedef struct Sighting {
     const char *state; /* a constant, so that equal states have equal addresses */
     uintptr_t wait_object;
     uint64_t holder; /* of the lock that it waits for; 0 if unknown */
-    int64_t waited;  /* negative unless it is parked */
+    int64_t waited;  /* negative unless it is parked, or known to be blocked */
     int tid;         /* 0 unless it is on a thread */
     uint8_t wait_reason;
     bool is_main; /* started by goro_main */
@@ -24,6 +24,8 @@ typedef struct Sighting {
     uint8_t pin_reason; /* a PinReason, if it keeps a thread while it waits */
     uintptr_t pin_pc;
     bool holder_ended;
+    bool interruptible; /* it is past goro_interruptible_begin */
+    bool scope_ended;   /* and its calls are being failed */
     bool cut_short;           /* its stack is deeper than `stack` */
     const Blob *name;         /* this and the rest may be NULL */
     const Blob *labels;       /* as Labels.text */

@@ -1,6 +1,6 @@
 /* Traces. Events become records (trace_events.c) in a ring for each P (trace_ring.c). A writer
- * thread (trace.c) merges them by time, works out slices and arrows (trace_timeline.c) and writes
- * those as JSON (trace_json.c). */
+ * thread (trace.c) merges them by time, works out slices and arrows (trace_timeline.c,
+ * trace_threads.c) and writes those as JSON (trace_format.c, trace_json.c). */
 #pragma once
 
 #include "core/observe.h"

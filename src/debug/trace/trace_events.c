@@ -4,12 +4,16 @@
 #include "debug/trace/trace.h"
 #include "debug/trace/trace_ring.h"
 #include "os/clock.h"
+#include "os/thread.h"
 #include "sched/run/gate.h"
 #include "sched/state/sched.h"
 
 #include <goro/trace.h>
 
 static Lock shared_ring_lock;
+
+/* Why a P last left its thread, for the change of that thread's state; under sched.lock. */
+static uint8_t last_release;
 
 /* The caller's P, which cannot be taken from it here; but a thread without one may be given one at
  * any moment. Acquire: pairs with the store in proc_attach, and so follows the last producer. */
@@ -42,24 +46,31 @@ static NOINLINE bool put_shared(Record *record, const char *name)
     return kept;
 }
 
-static uint32_t track_without_proc(const Machine *m)
+static uint32_t track_of(const Machine *m)
 {
-    int tid = m && machine_state(m) == M_PLAIN ? LOAD_RELAXED(&m->tid) : 0;
-    bool is_the_programs = tid && tid != LOAD_RELAXED(&sched.sysmon_tid);
-    return is_the_programs ? TRACK_THREADS + (uint32_t)tid : TRACK_RUNTIME;
+    return TRACK_THREADS + (uint32_t)LOAD_RELAXED(&m->tid);
+}
+
+/* The calling thread's. Of the threads that have no record, only sysmon has a track. */
+static uint32_t own_thread_track(void)
+{
+    const Machine *m = machine_current();
+    if (m)
+        return track_of(m);
+    int tid = os_thread_id();
+    return tid == LOAD_RELAXED(&sched.sysmon_tid) ? TRACK_THREADS + (uint32_t)tid : TRACK_RUNTIME;
 }
 
 /* On the caller's own track. */
 ALWAYS_INLINE bool put_here(Record *record, const char *name)
 {
-    const Machine *m = machine_current();
-    const Proc *p = proc_of(m);
-    record->track = p ? (uint32_t)p->id : track_without_proc(m);
+    const Proc *p = proc_of(machine_current());
+    record->track = p ? (uint32_t)p->id : own_thread_track();
     return LIKELY(p) ? put(trace_ring(record->track), record, name) : put_shared(record, name);
 }
 
 /* These two are for the owner of the P. `next` is NULL if the P leaves its thread. */
-static void change_occupant(int proc_id, const Goroutine *next)
+static void change_occupant(int proc_id, const Machine *m, const Goroutine *next)
 {
     TraceRing *ring = trace_ring((uint32_t)proc_id);
     if (UNLIKELY(!ring))
@@ -67,6 +78,7 @@ static void change_occupant(int proc_id, const Goroutine *next)
     Record record = {.kind = next ? RECORD_RUN : RECORD_RELEASE,
                      .track = (uint32_t)proc_id,
                      .goroutine = next ? next->id : 0,
+                     .value = (uint64_t)m->id,
                      .ending = ring->ending};
     ring->ending = ENDING_UNKNOWN;
     (void)put(ring, &record, next ? slice_name(next) : NULL);
@@ -107,27 +119,132 @@ static void on_unpark(const Proc *p, const Goroutine *self)
     /* An ending that nobody used: the wait was over before the goroutine had left. */
     const TraceRing *ring = LOAD_RELAXED(&trace_rings.all[p->id]);
     if (ring && UNLIKELY(ring->ending != ENDING_UNKNOWN))
-        change_occupant(p->id, self);
+        change_occupant(p->id, self->m, self);
 }
 
-static COLD void on_rare_event(Event event, const Goroutine *g, int value)
+/* The caller owns the P: it holds it, or holds sched.lock and is about to take it. */
+static void on_loss(int proc_id, const Goroutine *g, uint8_t ending)
 {
-    Record record = {.track = (uint32_t)value, .goroutine = g ? g->id : 0};
+    Record record = {.kind = RECORD_LOSS,
+                     .track = (uint32_t)proc_id,
+                     .goroutine = g->id,
+                     .value = own_thread_track(),
+                     .ending = ending};
+    (void)put(trace_ring(record.track), &record, NULL);
+    note_ending(proc_id, ending);
+}
+
+static Activity activity_in(MachineState state)
+{
+    switch (state) {
+    case M_ACTIVE:
+        return ACTIVITY_HOLDS_PROC;
+    case M_IDLE:
+        return ACTIVITY_IDLE;
+    case M_CACHED:
+        return ACTIVITY_ASLEEP;
+    case M_WATCHING:
+        return ACTIVITY_WATCHING;
+    case M_STRAY:
+        return ACTIVITY_WITHOUT_PROC;
+    case M_SUSPENDED:
+        return ACTIVITY_SUSPENDED;
+    default:
+        return ACTIVITY_NONE;
+    }
+}
+
+/* Under sched.lock, which keeps a goroutine without a P from ending and freeing its name. */
+static void put_thread(const Machine *m, Activity activity, int proc_id, uint8_t ending)
+{
+    bool keeps_goroutine = activity == ACTIVITY_WITHOUT_PROC || activity == ACTIVITY_SUSPENDED;
+    const Goroutine *g = keeps_goroutine ? LOAD_RELAXED(&m->current) : &m->g0;
+    ThreadChange change = {(uint32_t)m->id, (uint16_t)proc_id, activity};
+    Record record = {.kind = RECORD_THREAD,
+                     .track = track_of(m),
+                     .goroutine = g->id,
+                     .value = thread_change_value(change),
+                     .ending = ending};
+    (void)put_shared(&record, g->id ? slice_name(g) : NULL);
+}
+
+static void on_thread_state(const Machine *m, MachineState to)
+{
+    /* on_attach knows which P; and a thread that is not the scheduler's has no slices. */
+    if (to != M_ACTIVE && (activity_in(to) || activity_in(machine_state(m))))
+        put_thread(m, activity_in(to), 0,
+                   machine_state(m) == M_ACTIVE ? last_release : ENDING_UNKNOWN);
+}
+
+/* In these two, sched.lock makes the caller the P's owner, and keeps g from freeing its name. */
+
+static void on_attach(int proc_id, const Goroutine *g)
+{
+    put_thread(g->m, ACTIVITY_HOLDS_PROC, proc_id, ENDING_UNKNOWN);
+    change_occupant(proc_id, g->m, g);
+}
+
+static void on_detach(int proc_id, const Goroutine *g)
+{
+    const TraceRing *ring = LOAD_RELAXED(&trace_rings.all[proc_id]);
+    last_release = ring ? ring->ending : ENDING_UNKNOWN;
+    change_occupant(proc_id, g->m, NULL);
+}
+
+static void put_plain(RecordKind kind, uint32_t track, uint64_t value)
+{
+    (void)put_shared(&(Record){.kind = (uint8_t)kind, .track = track, .value = value}, NULL);
+}
+
+static NOINLINE void on_rare_event(Event event, const Goroutine *g, int value)
+{
+    uint32_t own_track = own_thread_track();
     switch (event) {
-    case EVENT_PREEMPT: /* the P may be another thread's by now */
-        record.kind = RECORD_PREEMPT;
-        (void)put_shared(&record, NULL);
+    case EVENT_PROC_ATTACH:
+        on_attach(value, g);
+        break;
+    case EVENT_PROC_DETACH:
+        on_detach(value, g);
+        break;
+    case EVENT_THREAD_STATE:
+        on_thread_state(g->m, (MachineState)value);
+        break;
+    case EVENT_PREEMPT_REQUEST:
+        (void)put_shared(&(Record){.kind = RECORD_REQUEST,
+                                   .track = own_track,
+                                   .value = (uint64_t)g->m->id,
+                                   .ending = (uint8_t)value},
+                         NULL);
+        break;
+    case EVENT_SIGNAL:
+        (void)put_shared(&(Record){.kind = RECORD_SIGNAL, .track = own_track, .goroutine = g->id},
+                         NULL);
+        break;
+    case EVENT_PREEMPT:
+        on_loss(value, g, ENDING_PREEMPTED);
+        break;
+    case EVENT_MIGRATE:
+        on_loss(value, g, ENDING_MIGRATED);
         break;
     case EVENT_HANDOFF:
-        record.kind = RECORD_HANDOFF;
-        (void)put(trace_ring(record.track), &record, NULL);
-        note_ending(value, ENDING_HANDOFF);
+        on_loss(value, g, ENDING_HANDOFF);
+        break;
+    case EVENT_LOAN:
+        on_loss(value, g, ENDING_LOAN);
+        break;
+    case EVENT_PROC_REMOVED:
+        on_loss(value, g, ENDING_RESIZE);
+        break;
+    case EVENT_RESIZE:
+        put_plain(RECORD_RESIZE, TRACK_SIZE, (uint64_t)value);
+        break;
+    case EVENT_SYSMON_ROUND:
+        put_plain(RECORD_ROUND, own_track, (uint64_t)value);
         break;
     case EVENT_WORLD_STOPPING:
     case EVENT_WORLD_STOPPED:
     case EVENT_WORLD_STARTED:
-        record = (Record){.kind = RECORD_WORLD, .track = TRACK_WORLD, .value = event};
-        (void)put_shared(&record, NULL);
+        put_plain(RECORD_WORLD, TRACK_WORLD, event);
         break;
     default:
         break;
@@ -136,10 +253,11 @@ static COLD void on_rare_event(Event event, const Goroutine *g, int value)
 
 void trace_observe(Event event, Goroutine *g, int value)
 {
-    const Proc *p = proc_of(machine_current());
+    const Machine *m = machine_current();
+    const Proc *p = proc_of(m);
     switch (event) {
     case EVENT_SWITCH:
-        change_occupant(p->id, g);
+        change_occupant(p->id, m, g);
         break;
     case EVENT_READY:
         on_ready(g);
@@ -159,13 +277,6 @@ void trace_observe(Event event, Goroutine *g, int value)
     case EVENT_STEAL:
         (void)put_here(&(Record){.kind = RECORD_STEAL, .value = (uint64_t)value}, NULL);
         break;
-    /* sched.lock makes the caller the P's owner, and keeps g from freeing its name. */
-    case EVENT_PROC_ATTACH:
-        change_occupant(value, g);
-        break;
-    case EVENT_PROC_DETACH:
-        change_occupant(value, NULL);
-        break;
     default:
         on_rare_event(event, g, value);
     }
@@ -175,8 +286,14 @@ void trace_note_running(void)
 {
     Goroutine *self = runtime_enter_unseen();
     if (machine_proc(self->m))
-        change_occupant(machine_proc(self->m)->id, self);
+        change_occupant(machine_proc(self->m)->id, self->m, self);
     sched_lock();
+    put_plain(RECORD_RESIZE, TRACK_SIZE, (uint64_t)LOAD_RELAXED(&sched.count));
+    for (const Machine *m = machine_first(); m; m = m->all_next) {
+        Activity activity = activity_in(machine_state(m));
+        if (activity != ACTIVITY_NONE)
+            put_thread(m, activity, machine_proc(m) ? machine_proc(m)->id : 0, ENDING_UNKNOWN);
+    }
     for (int id = 0; id < sched_limit(); id++) {
         const Machine *m = LOAD_RELAXED(&sched_proc(id)->m);
         if (!m || m == self->m)
@@ -186,6 +303,7 @@ void trace_note_running(void)
         const Goroutine *g = LOAD_RELAXED(&m->current);
         Record record = {.kind = RECORD_FOUND,
                          .track = (uint32_t)id,
+                         .value = (uint64_t)m->id,
                          .goroutine = __atomic_load_n(&g->id, __ATOMIC_RELAXED)};
         (void)put_shared(&record, NULL);
     }

@@ -12,16 +12,20 @@
 #include <string.h>
 
 typedef enum RecordKind {
-    RECORD_RUN,     /* `goroutine`, or the scheduler if 0, takes over the track */
+    RECORD_RUN,     /* `goroutine`, or the scheduler if 0, takes over the P, on M `value` */
     RECORD_FOUND,   /* likewise, but it was there when the trace began */
-    RECORD_RELEASE, /* the P leaves its thread */
+    RECORD_RELEASE, /* the P leaves M `value` */
     RECORD_SPAWN,   /* the track's occupant makes `goroutine` */
     RECORD_WAKE,    /* it wakes `goroutine`, or if that is 0 the plain thread `value` */
     RECORD_WAIT,    /* a plain thread begins a wait */
     RECORD_WOKEN,   /* and is back from it */
-    RECORD_STEAL,   /* from P `value` */
-    RECORD_PREEMPT, /* of `goroutine` */
-    RECORD_HANDOFF, /* from `goroutine` */
+    RECORD_STEAL,   /* `value` is that of EVENT_STEAL */
+    RECORD_REQUEST, /* that M `value` be preempted; `ending` is the Means */
+    RECORD_SIGNAL,  /* SIGURG interrupts `goroutine` */
+    RECORD_LOSS,    /* `goroutine` loses the P, for `ending`, by the act of the track `value` */
+    RECORD_THREAD,  /* an M, with `goroutine` on it, changes; `value` is a ThreadChange */
+    RECORD_ROUND,   /* sysmon begins one if `value` is 1, or ends it */
+    RECORD_RESIZE,  /* to `value` Ps */
     RECORD_WORLD,   /* `value` is the Event */
     RECORD_BEGIN,   /* `goroutine` begins the region numbered `value` */
     RECORD_END,     /* and ends it */
@@ -30,16 +34,48 @@ typedef enum RecordKind {
 
 /* Why a goroutine left its P. */
 enum {
-    ENDING_UNKNOWN,
+    ENDING_UNKNOWN, /* nothing was noted: it yielded, or its thread released the P */
     ENDING_EXIT,
+    ENDING_PREEMPTED, /* it keeps its thread */
+    ENDING_MIGRATED,  /* it was preempted, and joins the global queue */
     ENDING_HANDOFF,
+    ENDING_LOAN,
+    ENDING_RESIZE,
     ENDING_WAIT, /* plus the WaitReason */
 };
 
-/* Where something happened: a P's id, one of these, or TRACK_THREADS plus a plain thread's id. */
+/* What an M is doing. */
+typedef enum Activity {
+    ACTIVITY_NONE,
+    ACTIVITY_HOLDS_PROC,
+    ACTIVITY_IDLE,
+    ACTIVITY_ASLEEP,
+    ACTIVITY_WATCHING,
+    ACTIVITY_WITHOUT_PROC,
+    ACTIVITY_SUSPENDED,
+} Activity;
+
+typedef struct ThreadChange {
+    uint32_t machine;
+    uint16_t proc; /* under ACTIVITY_HOLDS_PROC */
+    Activity activity;
+} ThreadChange;
+
+static inline uint64_t thread_change_value(ThreadChange change)
+{
+    return (uint64_t)change.machine << 32 | (uint64_t)change.proc << 16 | change.activity;
+}
+
+static inline ThreadChange thread_change_of(uint64_t value)
+{
+    return (ThreadChange){(uint32_t)(value >> 32), (uint16_t)(value >> 16), (uint16_t)value};
+}
+
+/* Where something happened: a P's id, one of these, or TRACK_THREADS plus a thread's id. */
 enum {
-    TRACK_RUNTIME = MAX_PROCS, /* goro's threads while they have no P */
+    TRACK_RUNTIME = MAX_PROCS, /* goro's threads that have no track of their own */
     TRACK_WORLD,
+    TRACK_SIZE, /* how many Ps there are */
     TRACK_THREADS,
 };
 

@@ -1,30 +1,22 @@
 #include "debug/trace/trace_timeline.h"
 
 #include "core/observe.h"
-#include "debug/common/wait_reason.h"
-#include "debug/trace/trace_json.h"
+#include "debug/trace/trace_format.h"
+#include "debug/trace/trace_threads.h"
 #include "os/memory.h"
 
 #include <errno.h>
 
-/* The format's "processes", which viewers show as groups of tracks. */
-enum {
-    GROUP_PROCS = 1,
-    GROUP_REGIONS,
-    GROUP_THREADS,
-};
+#define UNTIL_GAP "events dropped"
 
-/* Viewers take "thread" 0 for the kernel's, and one with its group's number for a main thread. */
-enum {
-    FIRST_ROW = 1000
-};
-
-typedef struct Track {
+/* A P's track, or one of the few beside them. */
+typedef struct ProcTrack {
+    Track state;
     bool named;
-    bool open;     /* a slice has begun and not ended */
-    bool occupied; /* a record has said what runs here */
-    int64_t last_change;
-} Track;
+    bool occupied;     /* a record has said what runs here */
+    bool in_scheduler; /* the open slice is the scheduler's */
+    bool in_gap;       /* or stands for dropped events */
+} ProcTrack;
 
 /* The tail of an arrow whose goroutine or thread has yet to run. */
 typedef struct Arrow {
@@ -55,123 +47,51 @@ static struct {
     uint64_t dropped_before;
     uint64_t dropped;
     uint64_t arrows_drawn;
+    bool world_stopped;
     Arrow *arrows;
-    Track tracks[TRACK_THREADS];
+    ProcTrack tracks[TRACK_THREADS];
     Begun begun[COUNT_OF(trace_rings.all)];
 } timeline;
 
-static const char *ending_name(uint8_t ending)
+static void name_if_new(uint32_t track)
 {
-    if (ending >= ENDING_WAIT)
-        return wait_reason_name((WaitReason)(ending - ENDING_WAIT));
-    return ending == ENDING_EXIT ? "exit" : "hand-off";
-}
-
-static char *begin_in(char phase, unsigned group, uint32_t row, int64_t time)
-{
-    char *at = json_raw(json_element_begin(), "{\"ph\":\"");
-    *at++ = phase;
-    at = json_number(json_raw(at, "\",\"pid\":"), group);
-    at = json_number(json_raw(at, ",\"tid\":"), row);
-    return json_microseconds(json_raw(at, ",\"ts\":"), time - timeline.start);
-}
-
-static char *begin(char phase, uint32_t track, int64_t time)
-{
-    return track < TRACK_THREADS ? begin_in(phase, GROUP_PROCS, FIRST_ROW + track, time)
-                                 : begin_in(phase, GROUP_THREADS, track - TRACK_THREADS, time);
-}
-
-static void end(char *at)
-{
-    json_element_end(json_raw(at, "}"));
-}
-
-/* These three take goro's own words, which need no escaping. */
-ALWAYS_INLINE char *with_name(char *at, const char *name)
-{
-    return json_raw(json_raw(json_raw(at, ",\"name\":\""), name), "\"");
-}
-
-ALWAYS_INLINE char *with_number(char *at, const char *key, uint64_t number)
-{
-    at = json_raw(json_raw(json_raw(at, ",\"args\":{\""), key), "\":");
-    return json_raw(json_number(at, number), "}");
-}
-
-ALWAYS_INLINE char *with_text(char *at, const char *key, const char *text)
-{
-    at = json_raw(json_raw(json_raw(at, ",\"args\":{\""), key), "\":\"");
-    return json_raw(json_raw(at, text), "\"}");
-}
-
-static char *with_users_name(char *at, const Record *record)
-{
-    return json_string(json_raw(at, ",\"name\":"), record_name(record), record->name_length);
-}
-
-static void name_group(unsigned group, const char *name)
-{
-    char *at = with_name(begin_in('M', group, 0, timeline.start), "process_name");
-    end(with_text(at, "name", name));
-    at = with_name(begin_in('M', group, 0, timeline.start), "process_sort_index");
-    end(with_number(at, "sort_index", group));
-}
-
-static void name_track(uint32_t track)
-{
+    static const char *const special[] = {"runtime", "world", "maxprocs"};
     if (track >= TRACK_THREADS || timeline.tracks[track].named)
         return;
     timeline.tracks[track].named = true;
     char numbered[16];
     *json_number(json_raw(numbered, "P"), track) = '\0';
-    const char *special = track == TRACK_WORLD ? "world" : "runtime";
-    char *at = with_name(begin('M', track, timeline.start), "thread_name");
-    end(with_text(at, "name", track < MAX_PROCS ? numbered : special));
-    at = with_name(begin('M', track, timeline.start), "thread_sort_index");
-    end(with_number(at, "sort_index", track));
+    name_track(track, track < MAX_PROCS ? numbered : special[track - MAX_PROCS], track);
 }
 
-/* Returns when the next slice may begin. Records from different rings can be a little late. */
-static int64_t close_slice(uint32_t track, int64_t time, uint8_t ending)
+static void close_slice(uint32_t track, int64_t time, const char *until)
 {
-    Track *state = &timeline.tracks[track];
-    state->occupied = true;
-    state->last_change = time_max(state->last_change, time);
-    if (state->open) {
-        char *at = begin('E', track, state->last_change);
-        end(ending == ENDING_UNKNOWN ? at : with_text(at, "until", ending_name(ending)));
-    }
-    state->open = false;
-    return state->last_change;
+    ProcTrack *proc = &timeline.tracks[track];
+    slice_end(&proc->state, track, time, proc->in_gap ? "the writer caught up" : until);
+    proc->occupied = true;
+    proc->in_scheduler = proc->in_gap = false;
 }
 
-static char *open_slice(uint32_t track, int64_t time)
+static char *open_slice(uint32_t track)
 {
-    timeline.tracks[track].open = true;
-    return begin('B', track, time);
+    return slice_begin(&timeline.tracks[track].state, track);
 }
 
 /* The shortest slice that an arrow can start or end at. */
 static char *tick(const Record *record, const char *name)
 {
-    return with_name(json_raw(begin('X', record->track, record->time), ",\"dur\":0.001"), name);
-}
-
-static void mark(const Record *record, const char *name, const char *key, uint64_t number)
-{
-    char *at = json_raw(begin('i', record->track, record->time), ",\"s\":\"t\"");
-    end(with_number(with_name(at, name), key, number));
+    char *at = json_raw(event_begin('X', record->track, record->time), ",\"dur\":0.001");
+    return with_name(at, name);
 }
 
 static void start_arrow(const Record *record)
 {
     bool from_creator = record->kind == RECORD_SPAWN;
     if (record->track >= MAX_PROCS)
-        end(with_number(tick(record, from_creator ? "spawn" : "wake"),
-                        record->goroutine ? "goroutine" : "thread",
-                        record->goroutine ? record->goroutine : record->value));
-    else if (!timeline.tracks[record->track].open)
+        event_end(with_number(tick(record, from_creator ? "spawn" : "wake"),
+                              record->goroutine ? "goroutine" : "thread",
+                              record->goroutine ? record->goroutine : record->value));
+    else if (!timeline.tracks[record->track].state.open)
         return;
     uint64_t target = record->goroutine ? record->goroutine : THREAD_TARGET(record->value);
     timeline.arrows[target % ARROW_SLOTS] =
@@ -180,9 +100,9 @@ static void start_arrow(const Record *record)
 
 static void arrow_point(char phase, const Arrow *arrow, uint32_t track, int64_t time)
 {
-    char *at = json_raw(begin(phase, track, time), ",\"cat\":\"goro\",\"id\":");
+    char *at = json_raw(event_begin(phase, track, time), ",\"cat\":\"goro\",\"id\":");
     at = json_number(at, timeline.arrows_drawn);
-    end(arrow->from_creator ? with_name(at, "spawn") : with_name(at, "wake"));
+    event_end(arrow->from_creator ? with_name(at, "spawn") : with_name(at, "wake"));
 }
 
 /* Viewers point it at the next slice to begin on the track. */
@@ -199,28 +119,75 @@ static void finish_arrow(uint64_t target, uint32_t track, int64_t time)
     arrow_point('f', arrow, track, time);
 }
 
+static const char *why_switched(const Record *record)
+{
+    if (timeline.tracks[record->track].in_scheduler)
+        return "found work";
+    return record->ending == ENDING_UNKNOWN ? "yield" : ending_name(record->ending);
+}
+
+static void end_run(const Record *record, const char *until)
+{
+    close_slice(record->track, record->time, until);
+    thread_tracks_end_run(record->value, record->time, until);
+}
+
 static void add_run(const Record *record)
 {
-    int64_t time = close_slice(record->track, record->time, record->ending);
+    ProcTrack *proc = &timeline.tracks[record->track];
+    end_run(record, why_switched(record));
     if (!record->goroutine) {
-        end(with_name(open_slice(record->track, time), "scheduler"));
+        proc->in_scheduler = true;
+        char *at = with_name(open_slice(record->track), "scheduler");
+        event_end(with_number(at, "M", record->value));
         return;
     }
-    finish_arrow(record->goroutine, record->track, time);
-    char *at = open_slice(record->track, time);
-    if (record->name_length)
-        at = with_users_name(at, record);
-    else
-        at = json_raw(json_number(json_raw(at, ",\"name\":\"goroutine "), record->goroutine), "\"");
-    end(with_number(at, "goroutine", record->goroutine));
+    finish_arrow(record->goroutine, record->track, proc->state.last_change);
+    char *at = with_record_name(open_slice(record->track), record, "");
+    event_end(and_number(with_number(at, "goroutine", record->goroutine), "M", record->value));
+}
+
+static void add_steal(const Record *record)
+{
+    char *at = mark_begin(record->track, record->time, "steal");
+    at = with_number(at, "from P", record->value % (1 << STEAL_COUNT_SHIFT));
+    event_end(and_number(at, "goroutines", record->value >> STEAL_COUNT_SHIFT));
+}
+
+static void add_request(const Record *record)
+{
+    static const char *const means[] = {
+        [BY_FLAG] = "flag", [BY_CPU_TIMER] = "CPU-time timer", [BY_TGKILL] = "tgkill"};
+    char *at = mark_begin(record->track, record->time, "preemption request");
+    event_end(and_number(with_text(at, "by", means[record->ending]), "M", record->value));
+    thread_tracks_note_request(record->value, record->time);
+}
+
+/* On the P's track, and on that of the thread that decided it. */
+static void add_loss(const Record *record)
+{
+    const uint32_t tracks[] = {record->track, (uint32_t)record->value};
+    for (size_t i = 0; i < COUNT_OF(tracks); i++) {
+        name_if_new(tracks[i]);
+        char *at = mark_begin(tracks[i], record->time, ending_name(record->ending));
+        event_end(and_number(with_number(at, "goroutine", record->goroutine), "P", record->track));
+    }
+}
+
+static void add_resize(const Record *record)
+{
+    close_slice(TRACK_SIZE, record->time, "resize");
+    char *at = with_numbered_name(open_slice(TRACK_SIZE), "Ps: ", record->value);
+    event_end(with_number(at, "Ps", record->value));
 }
 
 static void add_world(const Record *record)
 {
-    int64_t time = close_slice(TRACK_WORLD, record->time, ENDING_UNKNOWN);
+    const char *until = timeline.world_stopped ? "started" : "gave up, to try again";
+    bool stopped = timeline.world_stopped = record->value == EVENT_WORLD_STOPPED;
+    close_slice(TRACK_WORLD, record->time, stopped ? "all had stopped" : until);
     if (record->value != EVENT_WORLD_STARTED)
-        end(with_name(open_slice(TRACK_WORLD, time),
-                      record->value == EVENT_WORLD_STOPPED ? "world stopped" : "world stopping"));
+        event_end(with_name(open_slice(TRACK_WORLD), stopped ? "world stopped" : "world stopping"));
 }
 
 static void add_region(const Record *record)
@@ -231,30 +198,32 @@ static void add_region(const Record *record)
         *begun = (Begun){begun->first ? begun->first : record->value, record->value};
     else if (record->value < begun->first || record->value > begun->last)
         return; /* it began in an earlier trace, or as this one stopped */
-    char *at = begin_in(begins ? 'b' : 'e', GROUP_REGIONS, 1, record->time);
+    char *at = event_begin_in(begins ? 'b' : 'e', GROUP_REGIONS, 1, record->time);
     at = json_number(json_raw(at, ",\"cat\":\"region\",\"id2\":{\"local\":\""), record->value);
     at = json_raw(at, "\"}");
-    at = record->name_length ? with_users_name(at, record) : with_name(at, "region");
-    end(with_number(at, begins ? "begun by" : "ended by", record->goroutine));
+    at = record->name_length ? with_record_name(at, record, "") : with_name(at, "region");
+    event_end(with_number(at, begins ? "begun by" : "ended by", record->goroutine));
 }
 
 static void add_gap(const Record *record)
 {
     timeline.whole_since = NEVER;
     if (record->track == SHARED_RING) {
-        end(tick(record, "events dropped"));
-        (void)close_slice(TRACK_WORLD, record->time, ENDING_UNKNOWN);
+        event_end(tick(record, "events dropped"));
+        close_slice(TRACK_WORLD, record->time, UNTIL_GAP);
+        thread_tracks_close(record->time, UNTIL_GAP);
         return;
     }
-    int64_t time = close_slice(record->track, record->time, ENDING_UNKNOWN);
-    end(with_name(open_slice(record->track, time), "events dropped"));
+    close_slice(record->track, record->time, UNTIL_GAP);
+    event_end(with_name(open_slice(record->track), "events dropped"));
+    timeline.tracks[record->track].in_gap = true;
 }
 
 void timeline_add(const Record *record)
 {
     if (record->time < timeline.start)
         return;
-    name_track(record->track);
+    name_if_new(record->track);
     switch ((RecordKind)record->kind) {
     case RECORD_FOUND:
     case RECORD_RUN:
@@ -262,27 +231,40 @@ void timeline_add(const Record *record)
             add_run(record);
         break;
     case RECORD_RELEASE:
-        (void)close_slice(record->track, record->time, record->ending);
+        end_run(record, ending_name(record->ending));
         break;
     case RECORD_SPAWN:
     case RECORD_WAKE:
         start_arrow(record);
         break;
     case RECORD_WAIT:
-        end(with_text(tick(record, "wait"), "for", ending_name(record->ending)));
+        event_end(with_text(tick(record, "wait"), "for", ending_name(record->ending)));
         break;
     case RECORD_WOKEN:
         finish_arrow(THREAD_TARGET(record->track - TRACK_THREADS), record->track, record->time);
-        end(tick(record, "woken"));
+        event_end(tick(record, "woken"));
         break;
     case RECORD_STEAL:
-        mark(record, "steal", "from P", record->value);
+        add_steal(record);
         break;
-    case RECORD_PREEMPT:
-        mark(record, "preempt", "goroutine", record->goroutine);
+    case RECORD_REQUEST:
+        add_request(record);
         break;
-    case RECORD_HANDOFF:
-        mark(record, "hand-off", "goroutine", record->goroutine);
+    case RECORD_SIGNAL:
+        event_end(with_number(mark_begin(record->track, record->time, "SIGURG"), "goroutine",
+                              record->goroutine));
+        break;
+    case RECORD_LOSS:
+        add_loss(record);
+        break;
+    case RECORD_THREAD:
+        thread_tracks_add_state(record);
+        break;
+    case RECORD_ROUND:
+        thread_tracks_add_round(record);
+        break;
+    case RECORD_RESIZE:
+        add_resize(record);
         break;
     case RECORD_WORLD:
         add_world(record);
@@ -299,8 +281,8 @@ void timeline_add(const Record *record)
 
 static void count_dropped(int64_t now)
 {
-    char *at = with_name(begin_in('C', GROUP_PROCS, 0, now), "events dropped");
-    end(with_number(at, "total", timeline.dropped - timeline.dropped_before));
+    char *at = with_name(event_begin_in('C', GROUP_PROCS, 0, now), "events dropped");
+    event_end(with_number(at, "total", timeline.dropped - timeline.dropped_before));
 }
 
 void timeline_caught_up(int64_t now)
@@ -321,18 +303,23 @@ int timeline_begin(int64_t now)
     timeline.arrows = os_map(ARROW_SLOTS * sizeof(Arrow));
     if (!timeline.arrows)
         return -ENOMEM;
+    if (thread_tracks_begin() != 0) {
+        os_unmap(timeline.arrows, ARROW_SLOTS * sizeof(Arrow));
+        return -ENOMEM;
+    }
     timeline.start = now;
     timeline.dropped = timeline.dropped_before = trace_rings_dropped();
-    name_group(GROUP_PROCS, "Ps");
-    name_group(GROUP_REGIONS, "Regions");
-    name_group(GROUP_THREADS, "Plain threads");
+    format_begin(now);
     count_dropped(now);
     return 0;
 }
 
 void timeline_end(int64_t now)
 {
+    static const char until[] = "end of trace";
     for (uint32_t track = 0; track < TRACK_THREADS; track++)
-        (void)close_slice(track, now, ENDING_UNKNOWN);
+        close_slice(track, now, until);
+    thread_tracks_close(now, until);
+    thread_tracks_end();
     os_unmap(timeline.arrows, ARROW_SLOTS * sizeof(Arrow));
 }

@@ -15,7 +15,8 @@ static StoppedAt at_frame(const SwitchFrame *frame)
     return (StoppedAt){.frame = frame, .sp = switch_frame_sp(frame)};
 }
 
-StoppedAt goroutine_stopped_at(const Goroutine *g)
+/* `unsure`: the stop may have given up on some. */
+static StoppedAt stopped_at(const Goroutine *g, bool unsure)
 {
     /* Acquire: pairs with the store in context_switch. */
     const SwitchFrame *frame = LOAD_ACQUIRE(&g->context.frame);
@@ -27,12 +28,18 @@ StoppedAt goroutine_stopped_at(const Goroutine *g)
     /* A marked one may be passing the gate on its way to freezing; its copy stays as it is. */
     if (LOAD_RELAXED(&m->blocking))
         return (StoppedAt){.frame = &m->blocked_registers, .sp = m->blocked_sp};
-    /* Likewise, one that has just woken clears `quiet` for a moment. */
-    if (world_stop_is_forced() && !world_has_stopped(m))
+    /* A thread that has just woken also seems not to have stopped, for a moment. That costs a dump
+     * one stack, but must not cost a collector any. */
+    if (unsure && !world_has_stopped(m))
         return (StoppedAt){0};
     if (m->interrupted)
         return (StoppedAt){.interrupted = m->interrupted, .sp = signal_context_sp(m->interrupted)};
     return at_frame(m->paused);
+}
+
+StoppedAt goroutine_stopped_at(const Goroutine *g)
+{
+    return stopped_at(g, world_stop_is_forced());
 }
 
 static void visit_range(const RootVisit *visit, const Goroutine *g, goro_root_kind kind,
@@ -75,18 +82,14 @@ static void visit_stack(const RootVisit *visit, const Goroutine *g, uintptr_t sp
     stacks_visit_live(g->stack, sp, visit_live_part, &(StackVisit){visit, g});
 }
 
-/* If one of the program's signal handlers was interrupted on the signal stack, its frames are
- * there, and above them the registers of the code that it had interrupted in turn. */
-static void visit_signal_stack(const RootVisit *visit, const Goroutine *g,
-                               const ucontext_t *context)
+/* If the goroutine stopped inside one of the program's signal handlers, its frames are on the signal
+ * stack, and above them the registers of the code that it had interrupted. */
+static void visit_signal_stack(const RootVisit *visit, const Goroutine *g, uintptr_t sp,
+                               const char *low, const char *top)
 {
-    uintptr_t low = (uintptr_t)context->uc_stack.ss_sp;
-    uintptr_t top = low + context->uc_stack.ss_size;
-    uintptr_t sp = signal_context_sp(context);
-    if (sp <= low + RED_ZONE || sp > top)
-        return;
-    uintptr_t start = (sp - RED_ZONE) / sizeof(void *) * sizeof(void *);
-    visit_range(visit, g, GORO_ROOT_STACK, (const void *)start, top - start);
+    uintptr_t start = sp / sizeof(void *) * sizeof(void *);
+    if (low && start >= (uintptr_t)low && start < (uintptr_t)top)
+        visit_range(visit, g, GORO_ROOT_STACK, (const void *)start, (uintptr_t)top - start);
 }
 
 static void visit_goroutine(const RootVisit *visit, const Goroutine *g, StoppedAt at)
@@ -95,13 +98,16 @@ static void visit_goroutine(const RootVisit *visit, const Goroutine *g, StoppedA
     visit_group(visit, g);
     if (at.frame) {
         visit_range(visit, g, GORO_ROOT_REGISTERS, at.frame, sizeof *at.frame);
+        if (UNLIKELY(!stack_contains(g->stack, at.sp)))
+            visit_signal_stack(visit, g, at.sp, g->m->signal_stack.mapping, g->m->signal_stack.top);
         visit_stack(visit, g, at.sp);
     } else if (at.interrupted) {
         RegisterBlock blocks[REGISTER_BLOCKS_MAX];
         size_t count = signal_context_registers(at.interrupted, blocks);
         for (size_t i = 0; i < count; i++)
             visit_range(visit, g, GORO_ROOT_REGISTERS, blocks[i].start, blocks[i].size);
-        visit_signal_stack(visit, g, at.interrupted);
+        const char *low = at.interrupted->uc_stack.ss_sp;
+        visit_signal_stack(visit, g, at.sp - RED_ZONE, low, low + at.interrupted->uc_stack.ss_size);
         visit_stack(visit, g, at.sp - RED_ZONE);
     }
 }
@@ -141,7 +147,7 @@ static void visit_all(const SwitchFrame *own_frame, Goroutine *self)
         prefetch_next(&ahead);
     for (const Goroutine *g; (g = goroutine_next(&cursor));) {
         prefetch_next(&ahead);
-        visit_goroutine(&visit, g, g == self ? at_frame(own_frame) : goroutine_stopped_at(g));
+        visit_goroutine(&visit, g, g == self ? at_frame(own_frame) : stopped_at(g, false));
     }
     for (const Machine *m = machine_first(); m; m = m->all_next) {
         uintptr_t sp = suspension_sp(m);
