@@ -9,7 +9,7 @@
  * Goroutines that are alike share one stack, and a large group is summarised.
  *
  * The world stops while the stacks are copied, even inside goro_preempt_disable, and that may
- * interrupt a blocking call that is not marked. The call does not use malloc, ignores scopes, and
+ * interrupt a blocking call that is not declared. The call does not use malloc, ignores scopes, and
  * may be made between goro_stop_world and goro_start_world, where it leaves plain threads out.
  * There it waits for ever if a goroutine was stopped inside dlopen, dlclose or dl_iterate_phdr.
  *

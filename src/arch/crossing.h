@@ -43,12 +43,12 @@ int cross_stacks(_Atomic(FrameRecord *) *from, FrameRecord *to, int (*arrive)(st
                  struct AddedStack *added);
 
 /* The same, but in place of `arrive` it does as runtime_leave: it clears *in_runtime, and calls
- * crossing_attend unless *attention is 0. The result is 0. */
+ * crossing_handle_requests unless *requests is 0. The result is 0. */
 int cross_stacks_and_leave(_Atomic(FrameRecord *) *from, FrameRecord *to, _Atomic bool *in_runtime,
-                           const _Atomic uint32_t *attention);
+                           const _Atomic uint32_t *requests);
 
 /* Return addresses for records that are made by hand. The first is inside cross_stacks. The second
  * calls added_stack_main with its frame pointer, and has added_stack_unwinds as its personality
- * routine; src/sched defines those, and crossing_attend. */
+ * routine; src/sched defines those, and crossing_handle_requests. */
 INTERNAL const char crossing_suspended[];
 INTERNAL const char crossing_first_return[];

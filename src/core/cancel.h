@@ -62,7 +62,7 @@ static inline void scope_watch_notify(ScopeWatch *watch, GoroutineList *woken)
         watch->notify(watch, woken);
 }
 
-/* A field with no note is fixed while the token is open. */
+/* A field with no comment is fixed while the token is open. */
 struct CancelToken {
     Lock lock;
     _Atomic uint8_t cause;  /* a CancelCause; set once */

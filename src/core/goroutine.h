@@ -12,7 +12,7 @@ typedef enum GoroutineState {
     G_DEAD,      /* on a free list */
     G_IDLE,      /* made, but not yet started by its creator */
     G_RUNNABLE,  /* on a run queue */
-    G_RUNNING,   /* on a thread; "in a system call" while that is blocked or marked as blocking */
+    G_RUNNING,   /* on a thread; "in a system call" while that is blocked or declared to be */
     G_WAITING,   /* parked */
     G_PREEMPTED, /* keeps its thread, which sleeps until it gets a P */
 } GoroutineState;
@@ -57,8 +57,8 @@ enum {
     INLINE_ARGUMENT_SIZE = CACHE_LINE
 };
 
-/* A field with no note belongs to the goroutine while it runs, and otherwise to whoever took it off
- * a queue or claimed its wait. Records are never unmapped. Each group is one cache line. */
+/* A field with no comment belongs to the goroutine while it runs, and otherwise to whoever took it
+ * off a queue or claimed its wait. Records are never unmapped. Each group is one cache line. */
 struct Goroutine {
     /* Switching and waking. */
     _Alignas(CACHE_LINE) Context context;

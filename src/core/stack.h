@@ -31,8 +31,8 @@ typedef enum GuardKind {
     GUARD_LEAVING, /* a mapping that somebody is deciding whether to take away */
 } GuardKind;
 
-/* It lies apart from the memory that it describes. A field with no note belongs to whoever took the
- * stack from the pool. */
+/* It lies apart from the memory that it describes. A field with no comment belongs to whoever took
+ * the stack from the pool. */
 typedef struct Stack {
     char *low; /* the first usable byte; the guard lies below. Fixed, as is `top` */
     char *top; /* aligned to 16 */

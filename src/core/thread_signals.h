@@ -1,5 +1,5 @@
 /* The part of a thread's record that world stops, interruptible calls and the SIGURG handler use.
- * A field with no note is written only by the thread and its signal handlers. */
+ * A field with no comment is written only by the thread and its signal handlers. */
 #pragma once
 
 #include "base/time.h"

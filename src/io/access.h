@@ -76,7 +76,7 @@ void access_set_hint(Access *access, FileHint hint);
 /* For a call that is likely to wait for a disk. */
 int access_step_out(Access *access);
 
-/* For one that hardly ever blocks: it is not marked, and sysmon notices if it does. */
+/* For one that hardly ever blocks: it is not declared, and sysmon notices if it does. */
 int access_step_out_lightly(Access *access);
 
 /* For one that blocks if somebody else got in first: it then fails with -EINTR after about a

@@ -17,7 +17,7 @@
 enum {
     KERNEL_WORKERS = 8,
     BELL_TAG = 0,
-    MOST_IN_FLIGHT = URING_COMPLETIONS - 1, /* and the wait for the bell */
+    MOST_IN_FLIGHT = URING_COMPLETIONS - 1, /* and the wait for the note */
 };
 
 /* On its goroutine's stack; the ring's thread owns it until poller_complete. */
@@ -33,10 +33,10 @@ static Request refused;
 
 static struct {
     _Atomic bool started; /* orders nothing */
-    /* Newest first. Whoever finds it empty then rings the bell, and the thread reads the bell
+    /* Newest first. Whoever finds it empty then rings the note, and the thread reads the note
      * before it takes them; both are sequentially consistent. */
     _Atomic(Request *) arrivals;
-    _Atomic uint32_t bell;
+    _Atomic uint32_t note;
 } shared;
 
 /* The ring's thread's own. */
@@ -95,17 +95,17 @@ static void reap(Server *server)
         settle(server, tag, result);
 }
 
-/* Returns whether there is nothing more to queue until a result or the bell comes. */
+/* Returns whether there is nothing more to queue until a result or the note comes. */
 static bool queue_requests(Server *server)
 {
-    uint32_t bell = atomic_load_explicit(&shared.bell, memory_order_seq_cst);
+    uint32_t note = atomic_load_explicit(&shared.note, memory_order_seq_cst);
     while (server->in_flight < MOST_IN_FLIGHT) {
         if (!os_uring_has_room(&server->ring))
             return false;
         Request *request = server->backlog ? server->backlog : take_arrivals();
         if (!request) {
             if (!server->awaits_bell)
-                os_uring_queue_futex_wait(&server->ring, &shared.bell, bell, BELL_TAG);
+                os_uring_queue_futex_wait(&server->ring, &shared.note, note, BELL_TAG);
             server->awaits_bell = true;
             break;
         }
@@ -154,8 +154,8 @@ static void submit(Request *request)
     } while (!atomic_compare_exchange_weak_explicit(&shared.arrivals, &newest, request,
                                                     memory_order_seq_cst, memory_order_relaxed));
     if (!newest) {
-        atomic_fetch_add_explicit(&shared.bell, 1, memory_order_seq_cst);
-        futex_wake(&shared.bell, 1);
+        atomic_fetch_add_explicit(&shared.note, 1, memory_order_seq_cst);
+        futex_wake(&shared.note, 1);
     }
 }
 

@@ -23,7 +23,7 @@ enum {
     STREAMS = 3
 };
 
-/* A field with no note is fixed by goro_process_start. */
+/* A field with no comment is fixed by goro_process_start. */
 typedef struct __attribute__((may_alias)) Child {
     goro_mutex mutex;
     goro_cancel_hook hook;

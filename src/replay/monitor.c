@@ -42,7 +42,7 @@
 /* How long, in all, sleeping threads that have never called goro keep time from jumping and
  * arrivals from being let in. */
 #define PATIENCE_WITH_STRANGERS (250 * MILLISECOND)
-/* The CPU time that a plain thread, or a marked call, may use between two steps. */
+/* The CPU time that a plain thread, or a declared blocking call, may use between two steps. */
 #define PATIENCE_WITH_WORK (1 * SECOND)
 
 /* The monitor's own. */
@@ -164,7 +164,7 @@ static int64_t move_time(Survey outside, int64_t elapsed)
 {
     int64_t deadline = turn_next_deadline();
     int64_t remaining = deadline - replay_clock_now();
-    bool waits_for_real = outside.blocked || sched.strays || poller_has_waiters();
+    bool waits_for_real = outside.blocked || sched.without_p || poller_has_waiters();
     bool may_jump = !waits_for_real && !outside.running;
     if (may_jump && outside.stranger_rests && deadline != NEVER) {
         notes.strangers_waited += elapsed;
@@ -257,7 +257,7 @@ static void rest(int64_t duration, bool turn_was_free)
         await_descriptors(time_min(duration, SYSMON_TICK));
     } else if (duration > 0) {
         int64_t now = os_now();
-        doorbell_wait(&turn.monitor, time_min(now + duration, schedtrace_tick(now)));
+        note_sleep(&turn.monitor, time_min(now + duration, schedtrace_tick(now)));
     }
 }
 

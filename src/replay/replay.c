@@ -62,7 +62,7 @@ static void await_turn(Goroutine *self)
     if (self->flags & G_THREAD) {
         /* Acquire: pairs with the store in turn_begin. */
         while (LOAD_ACQUIRE(&turn.holder) != m)
-            doorbell_wait(&m->doorbell, NEVER);
+            note_sleep(&m->note, NEVER);
     } else {
         machine_await_proc(m);
         goroutine_change(self, G_PREEMPTED, G_RUNNING);
@@ -103,7 +103,7 @@ static void arrive(Goroutine *self)
     if (turn.loose || (turn.threads_named == 0 && birth_order(m, process) == 0 && !m->next))
         turn_admit();
     else
-        sched_ring_later(&turn.monitor);
+        sched_wake_later(&turn.monitor);
     await_turn(self);
 }
 

@@ -2,7 +2,7 @@
  *
  * There is one P and one turn. A goroutine or a plain thread runs only while it has the turn, and
  * keeps it until it waits, or loses it at a step: each entry into the runtime and each exit, which
- * ATTEND_STEP diverts here. Wakers fill the usual queues; each choice first drains those into a
+ * REQUEST_STEP diverts here. Wakers fill the usual queues; each choice first drains those into a
  * set from which the seed picks (policy.h). The P is never idle, so nothing wakes a thread
  * to look for work.
  *

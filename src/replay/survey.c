@@ -28,7 +28,7 @@ static const Machine *machine_of(int tid)
 
 static bool is_outside(const Machine *m)
 {
-    return machine_state(m) == M_STRAY ||
+    return machine_state(m) == M_WITHOUT_P ||
            (machine_state(m) == M_PLAIN && !LOAD_RELAXED(&m->replay.inside));
 }
 

@@ -89,7 +89,7 @@ int64_t turn_next_deadline(void)
  * are counted as known, so that no other can hide behind one. */
 static bool nothing_is_outside(void)
 {
-    if (sched.strays || turn.arrivals || poller_has_waiters())
+    if (sched.without_p || turn.arrivals || poller_has_waiters())
         return false;
     unsigned known = turn.threads_inside + sched.threads - sched.threads_starting +
                      (LOAD_RELAXED(&sched.spawner_tid) != 0) +
@@ -154,7 +154,7 @@ void turn_give(Goroutine *g)
     STORE_RELAXED(&turn.holder, NULL);
     turn.unplaced = NULL;
     if (!g) {
-        sched_ring_later(&turn.monitor);
+        sched_wake_later(&turn.monitor);
         return;
     }
     Machine *m = turn_has_own_thread(g) ? g->m : take_worker();
@@ -168,7 +168,7 @@ void turn_give(Goroutine *g)
     bool is_plain = g->flags & G_THREAD;
     turn_begin(m);
     if (is_plain)
-        sched_ring_later(&m->doorbell);
+        sched_wake_later(&m->note);
     else
         handoff_give(sched_proc(0), m);
 }
@@ -192,7 +192,7 @@ void turn_revoke(Machine *m)
     if (p) {
         sched.handoffs++;
         observe(EVENT_HANDOFF, LOAD_RELAXED(&m->current), p->id);
-        proc_detach(p, M_STRAY);
+        proc_detach(p, M_WITHOUT_P);
     } else {
         STORE_RELAXED(&m->replay.inside, false);
         turn.threads_inside--;

@@ -16,7 +16,7 @@ typedef struct Turn {
     Machine *sleepers; /* plain threads that are parked */
     Machine *arrivals; /* back from a blocking call, or new; oldest thread first */
     bool loose;        /* real time has had its say, so there is no more point in patience */
-    Doorbell monitor;
+    Note monitor;
 } Turn;
 
 INTERNAL Turn turn;

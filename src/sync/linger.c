@@ -17,7 +17,7 @@ static struct {
 
 static bool has_nothing_to_do(const Goroutine *self)
 {
-    return LOAD_RELAXED(&sched.count) > 1 && !LOAD_RELAXED(&self->m->attention) &&
+    return LOAD_RELAXED(&sched.count) > 1 && !LOAD_RELAXED(&self->m->requests) &&
            run_queue_is_empty(&machine_proc(self->m)->queue) && !sched_pending();
 }
 

@@ -208,7 +208,7 @@ static NOINLINE void lock_in_general(Mutex *mutex)
 void goro_mutex_lock(goro_mutex *mutex)
 {
     const Machine *m = machine_current();
-    if (UNLIKELY(!m || LOAD_RELAXED(&m->attention) || is_sanitized()))
+    if (UNLIKELY(!m || LOAD_RELAXED(&m->requests) || is_sanitized()))
         lock_in_general((Mutex *)mutex);
     else if (UNLIKELY(!mutex_try_acquire(LOAD_RELAXED(&m->current)->id, (Mutex *)mutex)))
         lock_slowly((Mutex *)mutex);

@@ -86,7 +86,7 @@ breaks(deadline "data race on wait_outcome" timer_removal)
 model(gate
   retake retake_fenced two_takers stop stop_fenced stop_deferred retake_and_stop stopper_retaken)
 breaks(retake "a thread used a P that it had lost" membarrier compiler_fence retake_wait)
-breaks(retake_fenced "a thread used a P that it had lost" others_fence enter_fence attend_fence)
+breaks(retake_fenced "a thread used a P that it had lost" others_fence enter_fence handle_fence)
 breaks(two_takers "a thread used a P that it had lost" one_taker)
 breaks(two_takers "a P was taken from the wrong thread" holder_recheck)
 breaks(retake "a thread queued for a second P" regain_recheck)

@@ -9,7 +9,7 @@
 
 /* The worker's record; the spare thread never leaves the runtime. */
 #define IN_RUNTIME 0
-#define ATTENTION 1
+#define REQUEST_BITS 1
 #define BLOCKING 2
 #define STOPS_WORLD 3
 #define SIGURG 4
@@ -44,9 +44,9 @@ inline run_goroutine() {
     touch(GOROUTINE(_pid), "a goroutine's memory")
 }
 
-#define machine_request(bits) modify(ATTENTION, OLD | (bits), SEQ_CST)
+#define machine_request(bits) modify(REQUEST_BITS, OLD | (bits), SEQ_CST)
 #define machine_clear_request(bits) \
-    modify(ATTENTION, OLD & ~(bits), (WITHOUT(clear_release) -> ACQUIRE : SEQ_CST))
+    modify(REQUEST_BITS, OLD & ~(bits), (WITHOUT(clear_release) -> ACQUIRE : SEQ_CST))
 
 inline gate_fence_others() {
     fence_unless(others_fence);
@@ -90,17 +90,17 @@ inline handoff_regain() {
 }
 
 #define actionable(wanted) \
-    load(requests, ATTENTION, ORDER(ACQUIRE, actionable_acquire)); \
+    load(requests, REQUEST_BITS, ORDER(ACQUIRE, actionable_acquire)); \
     requests = requests & (wanted) & ~(defers * STOP)
 
-inline attend(wanted) {
-    fence_unless(attend_fence);
+inline handle_requests(wanted) {
+    fence_unless(handle_fence);
     do
     :: actionable(wanted);
        when(WITHOUT(retake_wait)) requests = requests & ~RETAKE fi;
        if
        :: requests == 0 -> break
-       :: requests & RETAKE -> requests = 0; await(!LATEST_IS(ATTENTION, & RETAKE))
+       :: requests & RETAKE -> requests = 0; await(!LATEST_IS(REQUEST_BITS, & RETAKE))
        :: (requests & (RETAKE | STOP)) == STOP -> requests = 0; world_answer()
        :: requests == LOST -> requests = 0; handoff_regain()
        fi
@@ -109,29 +109,29 @@ inline attend(wanted) {
 
 #define set_in_runtime(inside) store(IN_RUNTIME, inside, ORDER(RELEASE, set_release))
 
-/* With gate_attend_entering. */
+/* With gate_handle_entering. */
 inline runtime_enter() {
     when(!WITHOUT(compiler_fence)) store(IN_RUNTIME, true, RELAXED) fi;
-    load(requests, ATTENTION, ORDER(ACQUIRE, enter_acquire));
+    load(requests, REQUEST_BITS, ORDER(ACQUIRE, enter_acquire));
     when(WITHOUT(compiler_fence)) store(IN_RUNTIME, true, RELAXED) fi;
     when(requests)
         requests = 0;
         fence_unless(enter_fence);
         actionable(ON_ENTERING);
-        when(requests) requests = 0; attend(ON_ENTERING) fi
+        when(requests) requests = 0; handle_requests(ON_ENTERING) fi
     fi
 }
 
-/* With gate_attend_leaving. */
+/* With gate_handle_leaving. */
 inline runtime_leave() {
     store(IN_RUNTIME, false, ORDER(RELEASE, leave_release));
-    load(requests, ATTENTION, RELAXED);
+    load(requests, REQUEST_BITS, RELAXED);
     do
     :: requests ->
         actionable(STOP);
         when(requests)
             set_in_runtime(true);
-            attend(ON_ENTERING);
+            handle_requests(ON_ENTERING);
             set_in_runtime(false)
         fi
     :: else -> break
@@ -141,7 +141,7 @@ inline runtime_leave() {
 inline goro_preempt_enable() {
     store(PREEMPT_OFF, false, ORDER(RELEASE, enable_release));
     defers = false;
-    load(requests, ATTENTION, RELAXED); /* runtime_poll */
+    load(requests, REQUEST_BITS, RELAXED); /* runtime_poll */
     when(requests) requests = 0; runtime_enter(); runtime_leave() fi
 }
 
@@ -149,7 +149,7 @@ inline goro_preempt_enable() {
 inline on_sigurg() {
     when(!blocking && !defers)
         set_in_runtime(true);
-        attend(RETAKE | STOP | from_alarm * LOST);
+        handle_requests(RETAKE | STOP | from_alarm * LOST);
         when(from_alarm) use_proc() fi;
         set_in_runtime(false)
     fi;
@@ -220,7 +220,7 @@ end:
 inline retake_begin() {
     load(seen, IN_RUNTIME, RELAXED);
     when(!seen)
-        update(seen, ATTENTION, OLD | RETAKE, ACQUIRE);
+        update(seen, REQUEST_BITS, OLD | RETAKE, ACQUIRE);
         when(!(seen & RETAKE) || WITHOUT(one_taker))
             seen = 0;
             gate_fence_others();
@@ -297,7 +297,7 @@ init {
 
         /* A thread that is listed but never reads would only keep old values alive. */
         declare_atomic(IN_RUNTIME, TAKERS | STOPPER);
-        declare_atomic(ATTENTION, THREAD(WORKER));
+        declare_atomic(REQUEST_BITS, THREAD(WORKER));
         declare_atomic(BLOCKING, STOPPER);
         declare_atomic(PREEMPT_OFF, STOPPER);
         declare_atomic(STOPS_WORLD, TAKERS);
@@ -311,7 +311,7 @@ init {
         declare_atomic(HAS_PROC(SPARE), THREAD(SPARE));
         declare_plain(GOROUTINE(WORKER));
         declare_plain(GOROUTINE(SPARE));
-        initialise(ATTENTION, (have_barrier -> 0 : FENCE));
+        initialise(REQUEST_BITS, (have_barrier -> 0 : FENCE));
         initialise(QUIET(SPARE), true);
         initialise(HAS_PROC(WORKER), true);
         start_threads(SPARE + takers + have_stopper);

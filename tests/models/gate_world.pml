@@ -79,7 +79,7 @@ inline find_stragglers() {
     when(!inside && !deferring) world_has_stopped() fi;
     when(WITHOUT(defers_before_stopped)) defers_stops(); seen = seen && !deferring fi;
     when(!inside && !deferring && !seen) /* signal_to_stop */
-        check(LATEST_IS(IN_RUNTIME, != 0) || LATEST_IS(ATTENTION, & STOP),
+        check(LATEST_IS(IN_RUNTIME, != 0) || LATEST_IS(REQUEST_BITS, & STOP),
               "a running thread was not asked to stop");
         load(inside, IN_RUNTIME, RELAXED);
         when(!inside) modify(SIGURG, true, RELEASE) fi

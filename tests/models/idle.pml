@@ -12,7 +12,7 @@
 #define IDLE_COUNT 2
 #define PENDING 3
 #define SCHED_LOCK 4
-#define DOORBELL(thread) (3 + (thread))
+#define NOTE(thread) (3 + (thread))
 
 byte procs, goroutines, started;
 
@@ -58,7 +58,7 @@ inline idle_wake_proc() {
             change_idle_procs(-1);
             has_proc[seen] = true;
             unlock(SCHED_LOCK);
-            store(DOORBELL(seen), true, RELEASE);
+            store(NOTE(seen), true, RELEASE);
             seen = 0
         :: !seen && WITHOUT(undo_under_lock) -> unlock(SCHED_LOCK); count_spinner(-1)
         :: else -> count_spinner(-1); unlock(SCHED_LOCK)
@@ -151,8 +151,8 @@ inline idle_once() {
         cached_count++;
         unlock(SCHED_LOCK);
 end_asleep:
-        await(LATEST_IS(DOORBELL(MY_PID), != 0));
-        update_now(a_value, DOORBELL(_pid), false, ACQUIRE)
+        await(LATEST_IS(NOTE(MY_PID), != 0));
+        update_now(a_value, NOTE(_pid), false, ACQUIRE)
     fi
 }
 
@@ -256,8 +256,8 @@ init {
         declare_atomic(IDLE_COUNT, ANYONE);
         declare_atomic(PENDING, THREAD(FIRST) | THREAD(SECOND));
         declare_lock(SCHED_LOCK);
-        declare_atomic(DOORBELL(FIRST), NOBODY);
-        declare_atomic(DOORBELL(SECOND), NOBODY);
+        declare_atomic(NOTE(FIRST), NOBODY);
+        declare_atomic(NOTE(SECOND), NOBODY);
         start_threads(SECOND);
 
         /* Work for the global queue comes from a plain thread, which has no P. */

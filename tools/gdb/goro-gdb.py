@@ -98,7 +98,7 @@ class Goroutine:
                 return "runnable"
             if int(machine["blocking"]):
                 return "in a blocking call"
-            if thread_state == "stray":
+            if thread_state == "without_p":
                 return "without a P"
         return self.state
 

@@ -65,8 +65,8 @@ crossing_suspended:
     RETURN
 END cross_stacks
 
-    .hidden crossing_attend
-FUNCTION cross_stacks_and_leave /* x0: from, x1: to, x2: in_runtime, x3: attention */
+    .hidden crossing_handle_requests
+FUNCTION cross_stacks_and_leave /* x0: from, x1: to, x2: in_runtime, x3: requests */
     CROSS
     stlrb wzr, [x2]
     ldr w0, [x3]
@@ -75,7 +75,7 @@ FUNCTION cross_stacks_and_leave /* x0: from, x1: to, x2: in_runtime, x3: attenti
 1:  RETURN
 
     .cfi_restore_state
-2:  bl crossing_attend
+2:  bl crossing_handle_requests
     b 1b
 END cross_stacks_and_leave
 

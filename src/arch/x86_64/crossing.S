@@ -58,8 +58,8 @@ crossing_suspended:
     RETURN
 END cross_stacks
 
-    .hidden crossing_attend
-FUNCTION cross_stacks_and_leave /* rdi: from, rsi: to, rdx: in_runtime, rcx: attention */
+    .hidden crossing_handle_requests
+FUNCTION cross_stacks_and_leave /* rdi: from, rsi: to, rdx: in_runtime, rcx: requests */
     CROSS
     movb $0, (%rdx)
     movl (%rcx), %eax
@@ -69,7 +69,7 @@ FUNCTION cross_stacks_and_leave /* rdi: from, rsi: to, rdx: in_runtime, rcx: att
 1:  RETURN
 
     .cfi_restore_state
-2:  call crossing_attend
+2:  call crossing_handle_requests
     jmp 1b
 END cross_stacks_and_leave
 

@@ -55,7 +55,7 @@ int unwind_all(StackVisitor visit, void *arg)
 {
     Machine *self = machine_current();
     bool stops = !self || !world_is_stopped_by(self);
-    /* As a marked call, so that another stopper need not wait for us. */
+    /* As a declared blocking call, so that another stopper need not wait for us. */
     bool marks = stops && self && !LOAD_RELAXED(&self->in_runtime);
     if (marks)
         goro_block_begin();

@@ -46,7 +46,7 @@ static void print_machine(Text *text, const Machine *m)
 {
     static const char *const states[] = {
         [M_PLAIN] = "plain",         [M_ACTIVE] = "running",    [M_IDLE] = "idle",
-        [M_CACHED] = "asleep",       [M_WATCHING] = "watching", [M_STRAY] = "without-p",
+        [M_CACHED] = "asleep",       [M_WATCHING] = "watching", [M_WITHOUT_P] = "without-p",
         [M_SUSPENDED] = "suspended",
     };
     MachineState state = machine_state(m);

@@ -3,7 +3,7 @@
 
 #include "base/fatal.h"
 #include "base/settings.h"
-#include "core/doorbell.h"
+#include "core/note.h"
 #include "os/signal.h"
 #include "os/thread.h"
 
@@ -11,8 +11,8 @@
 
 #include <unistd.h>
 
-static Doorbell doorbell;
-static _Atomic bool wanted;    /* ordered by the doorbell */
+static Note note;
+static _Atomic bool wanted;    /* ordered by the note */
 static _Atomic int writer_tid; /* orders nothing */
 
 static void on_sigquit(int number, siginfo_t *info, void *context)
@@ -21,7 +21,7 @@ static void on_sigquit(int number, siginfo_t *info, void *context)
     (void)info;
     (void)context;
     STORE_RELAXED(&wanted, true);
-    doorbell_ring(&doorbell);
+    note_wake(&note);
 }
 
 static void write_dumps(struct Machine *unused)
@@ -32,7 +32,7 @@ static void write_dumps(struct Machine *unused)
     /* The program may block the signal in all its threads. */
     os_signal_set_mask(os_signal_mask() & ~SIGNAL_BIT(SIGQUIT));
     for (;;) {
-        doorbell_wait(&doorbell, NEVER);
+        note_sleep(&note, NEVER);
         if (!atomic_exchange_explicit(&wanted, false, memory_order_relaxed))
             continue;
         int error = goro_dump(STDERR_FILENO);

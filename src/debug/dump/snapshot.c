@@ -78,8 +78,9 @@ static void note_outside_call(Sighting *seen, const Machine *m, int64_t now)
     seen->interruptible = signals->interruptible != 0;
     seen->scope_ended = seen->interruptible && LOAD_RELAXED(&signals->scope_ended);
     /* The latest time at which it is known to have been running, or found blocked. */
-    int64_t since = time_max(machine_state(m) == M_STRAY ? LOAD_RELAXED(&signals->blocked_since) : 0,
-                             seen->interruptible ? signals->interruptible_since : 0);
+    int64_t since =
+        time_max(machine_state(m) == M_WITHOUT_P ? LOAD_RELAXED(&signals->blocked_since) : 0,
+                 seen->interruptible ? signals->interruptible_since : 0);
     if (since && seen->state == blocked_in_syscall)
         seen->waited = time_max(now - since, 0);
 }

@@ -87,7 +87,7 @@ static bool is_stuck(int tid)
     if (m && admission_is_awaited_by(m))
         return false; /* it will be admitted */
     if (m ? LOAD_RELAXED(&m->awaits_world) || machine_waits_for_good(m) ||
-                (machine_state(m) != M_PLAIN && machine_state(m) != M_STRAY)
+                (machine_state(m) != M_PLAIN && machine_state(m) != M_WITHOUT_P)
           : os_thread_is_own(tid))
         return true;
     cpu_time_seen += os_thread_cpu_time(tid);

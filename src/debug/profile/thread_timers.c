@@ -3,7 +3,7 @@
 
 #include "base/fatal.h"
 #include "base/random.h"
-#include "core/doorbell.h"
+#include "core/note.h"
 #include "os/clock.h"
 #include "os/cpu_alarm.h"
 #include "os/memory.h"
@@ -35,7 +35,7 @@ static struct {
     int error; /* why a thread last got no timer */
 } timed;
 
-static Doorbell stop_bell;
+static Note stop_bell;
 static _Atomic bool stop_wanted;
 static _Atomic uint32_t scanning; /* a futex */
 
@@ -89,8 +89,8 @@ static void scan_until_stopped(struct Machine *unused)
     os_thread_set_name("goro-profile");
     for (;;) {
         int64_t pause = time_max(SCAN_PAUSE, (int64_t)timed.count * SCAN_PAUSE_PER_THREAD);
-        doorbell_wait(&stop_bell, os_now() + pause);
-        /* Relaxed: the doorbell orders it. */
+        note_sleep(&stop_bell, os_now() + pause);
+        /* Relaxed: the note orders it. */
         if (LOAD_RELAXED(&stop_wanted))
             break;
         int error = scan();
@@ -131,7 +131,7 @@ int thread_timers_start(int64_t period)
 void thread_timers_stop(void)
 {
     STORE_RELAXED(&stop_wanted, true);
-    doorbell_ring(&stop_bell);
+    note_wake(&stop_bell);
     goro_block_begin();
     /* Acquire: pairs with the store in scan_until_stopped. */
     while (LOAD_ACQUIRE(&scanning))

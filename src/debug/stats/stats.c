@@ -37,7 +37,7 @@ static void add_machine(goro_stats *stats, const Machine *m)
     GoroutineState doing = goroutine_state(g);
     if (doing == G_PREEMPTED)
         stats->preempted++;
-    else if (doing == G_RUNNING && (state == M_STRAY || LOAD_RELAXED(&m->blocking)))
+    else if (doing == G_RUNNING && (state == M_WITHOUT_P || LOAD_RELAXED(&m->blocking)))
         stats->in_call++;
     else if (doing == G_RUNNING)
         stats->running++;

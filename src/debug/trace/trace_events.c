@@ -145,7 +145,7 @@ static Activity activity_in(MachineState state)
         return ACTIVITY_ASLEEP;
     case M_WATCHING:
         return ACTIVITY_WATCHING;
-    case M_STRAY:
+    case M_WITHOUT_P:
         return ACTIVITY_WITHOUT_PROC;
     case M_SUSPENDED:
         return ACTIVITY_SUSPENDED;

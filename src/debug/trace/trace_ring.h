@@ -6,7 +6,7 @@
  * Rings are mapped on first use and kept, so a trace can stop while events are being recorded. */
 #pragma once
 
-#include "core/doorbell.h"
+#include "core/note.h"
 #include "sched/policy/tuning.h"
 
 #include <string.h>
@@ -96,7 +96,7 @@ enum {
     SHARED_RING = MAX_PROCS,
 };
 
-/* Positions count slots for ever. A field with no note belongs to the producer. */
+/* Positions count slots for ever. A field with no comment belongs to the producer. */
 typedef struct TraceRing {
     _Alignas(CACHE_LINE) _Atomic uint64_t tail; /* written by the producer */
     uint64_t limit;                             /* a record may start below this without a look */
@@ -115,7 +115,7 @@ typedef struct TraceRings {
     _Atomic uint64_t unmapped_drops;           /* records that found no memory for a ring */
     _Atomic bool writer_is_dormant;            /* it sleeps until somebody clears this and rings */
     _Atomic bool trimming;                     /* written by the writer */
-    Doorbell writer_bell;
+    Note writer_bell;
 } TraceRings;
 
 INTERNAL TraceRings trace_rings;

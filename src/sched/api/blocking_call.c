@@ -1,4 +1,4 @@
-/* Marked blocking calls.
+/* Blocking calls that the program declares, with goro_block_begin.
  *
  * Most return at once, so the thread keeps its P until sysmon takes it. Where the last call from
  * the same place lasted, the thread gives its P away itself, which is sooner and costs sysmon
@@ -70,7 +70,7 @@ __attribute__((used)) void block_begin_at(const SwitchFrame *caller)
 void goro_block_end(void)
 {
     Machine *m = machine_current();
-    if (m && UNLIKELY(LOAD_RELAXED(&m->attention) & ATTEND_LOST) && LOAD_RELAXED(&m->blocking))
+    if (m && UNLIKELY(LOAD_RELAXED(&m->requests) & REQUEST_LOST) && LOAD_RELAXED(&m->blocking))
         learn_from_call(m);
     Goroutine *self = runtime_enter();
     m = self->m;

@@ -171,7 +171,7 @@ ALWAYS_INLINE bool try_enter(Machine *m, const goro_generator *generator)
     STORE_RELAXED(&m->in_runtime, true);
     atomic_signal_fence(memory_order_seq_cst); /* as in runtime_enter and stack_before_run */
     const ExceptionState *current = m->exceptions;
-    unsigned counts = LOAD_ACQUIRE(&m->attention) | LOAD_ACQUIRE(&stack_watch) |
+    unsigned counts = LOAD_ACQUIRE(&m->requests) | LOAD_ACQUIRE(&stack_watch) |
                       LOAD_RELAXED(&observers) | current->uncaught | generator->exceptions.uncaught;
     if (LIKELY(!(counts | (uintptr_t)current->caught | (uintptr_t)generator->exceptions.caught)))
         return true;
@@ -199,7 +199,7 @@ UNINSTRUMENTED int goro_generator_next(goro_generator *generator, void *elem)
     STORE_RELAXED(&stack->suspended_at, NULL);
     added->outer = outer;
     self->stack = stack;
-    return cross_stacks_and_leave(&added->link.caller, to, &m->in_runtime, &m->attention);
+    return cross_stacks_and_leave(&added->link.caller, to, &m->in_runtime, &m->requests);
 }
 
 /* Inside the runtime: goes back to whoever resumed the generator. */
@@ -210,7 +210,7 @@ ALWAYS_INLINE int cross_out(goro_generator *generator, AddedStack *added, Gorout
     FrameRecord *to = added_stack_caller(added);
     self->stack = added->outer;
     suspend(generator, added, innermost);
-    return cross_stacks_and_leave(&innermost->suspended_at, to, &m->in_runtime, &m->attention);
+    return cross_stacks_and_leave(&innermost->suspended_at, to, &m->in_runtime, &m->requests);
 }
 
 /* Whether the caller runs inside the generator, on stacks that can move to another thread. */

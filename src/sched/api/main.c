@@ -48,7 +48,7 @@ static void become_m0(Machine *m)
 {
     m->in_main = m->bound = true;
     sched_lock();
-    machine_change(m, M_STRAY);
+    machine_change(m, M_WITHOUT_P);
     sched_unlock();
     world_quiet_end(m);
     driver->regain(m);

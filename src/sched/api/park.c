@@ -39,7 +39,7 @@ static void sleep_plain_thread(const SwitchFrame *frame, Goroutine *self)
                 break;
             deadline = NEVER; /* a waker is on its way */
         }
-        doorbell_wait(&m->doorbell, deadline);
+        note_sleep(&m->note, deadline);
     }
     STORE_RELAXED(&m->endless_wait, false);
     /* Partner: a dump changes the epoch and then loads the frame, in the same order. */

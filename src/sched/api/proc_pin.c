@@ -63,7 +63,8 @@ static bool owner_has_ended(const Pin *pin)
     return LOAD_ACQUIRE(&pin->owner) == owner && LOAD_RELAXED(&pin->owner_id) == id;
 }
 
-/* As a marked call, so that the owner can have our P, and a world stop need not wait for us. */
+/* As a declared blocking call, so that the owner can have our P, and a world stop need not wait for
+ * us. */
 static COLD void await_release(const Pin *pin)
 {
     goro_block_begin();

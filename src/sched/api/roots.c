@@ -25,7 +25,8 @@ static StoppedAt stopped_at(const Goroutine *g, bool unsure)
     const Machine *m = g->m;
     if (!g->stack || LOAD_RELAXED(&m->current) != g)
         return (StoppedAt){0};
-    /* A marked one may be passing the gate on its way to freezing; its copy stays as it is. */
+    /* One in a declared blocking call may be passing the gate on its way to freezing; its copy
+     * stays as it is. */
     if (LOAD_RELAXED(&m->blocking))
         return (StoppedAt){.frame = &m->blocked_registers, .sp = m->blocked_sp};
     /* A thread that has just woken also seems not to have stopped, for a moment. That costs a dump
@@ -82,8 +83,8 @@ static void visit_stack(const RootVisit *visit, const Goroutine *g, uintptr_t sp
     stacks_visit_live(g->stack, sp, visit_live_part, &(StackVisit){visit, g});
 }
 
-/* If the goroutine stopped inside one of the program's signal handlers, its frames are on the signal
- * stack, and above them the registers of the code that it had interrupted. */
+/* If the goroutine stopped inside one of the program's signal handlers, its frames are on the
+ * signal stack, and above them the registers of the code that it had interrupted. */
 static void visit_signal_stack(const RootVisit *visit, const Goroutine *g, uintptr_t sp,
                                const char *low, const char *top)
 {

@@ -17,5 +17,5 @@ const volatile uint32_t *goro_safepoint(void)
 {
     runtime_poll();
     /* The program reads it as a plain word: an atomic one has the same layout. */
-    return (const volatile uint32_t *)(const volatile void *)&goroutine_current()->m->attention;
+    return (const volatile uint32_t *)(const volatile void *)&goroutine_current()->m->requests;
 }

@@ -16,12 +16,12 @@
 
 void handoff_give(Proc *p, Machine *m)
 {
-    /* First, since sched_ring_later rings at once when it has too many to remember. */
+    /* First, since sched_wake_later rings at once when it has too many to remember. */
     proc_attach(p, m);
     if (m == sched.watcher)
         watch_interrupt();
     else
-        sched_ring_later(&m->doorbell);
+        sched_wake_later(&m->note);
 }
 
 /* Takes the first goroutine that is pinned to its thread out of the queue. */
@@ -128,7 +128,7 @@ bool handoff_from_blocked(Proc *p)
     observe(proc_is_removed(p) ? EVENT_PROC_REMOVED : EVENT_HANDOFF, LOAD_RELAXED(&m->current),
             p->id);
     reserve_note_thread_kept(m);
-    proc_detach(p, M_STRAY);
+    proc_detach(p, M_WITHOUT_P);
     return driver->handoff(p);
 }
 
@@ -215,7 +215,7 @@ static void sleep_until_given_proc(Machine *m)
     world_quiet_begin(m);
     /* Acquire: pairs with the store in proc_attach. */
     while (!LOAD_ACQUIRE(&m->p))
-        doorbell_wait(&m->doorbell, NEVER);
+        note_sleep(&m->note, NEVER);
     world_quiet_end(m);
 }
 
@@ -260,7 +260,7 @@ void handoff_regain(Machine *m)
 
 void handoff_review(Machine *m)
 {
-    machine_clear_request(m, ATTEND_REVIEW);
+    machine_clear_request(m, REQUEST_REVIEW);
     bool wants_to_lend = m->wants_to_lend;
     m->wants_to_lend = false;
     Proc *p = machine_proc(m);
@@ -270,7 +270,7 @@ void handoff_review(Machine *m)
     if (LOAD_RELAXED(&m->stops_world))
         return;
     if (proc_is_removed(p))
-        handoff_release(m, M_STRAY);
+        handoff_release(m, M_WITHOUT_P);
     else if (wants_to_lend)
         loan_own_proc(m);
 }

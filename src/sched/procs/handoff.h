@@ -43,10 +43,10 @@ void handoff_for_pinned(Machine *m, Machine *next);
 /* Gives its P away and joins the preempted threads. Returns false if it is to carry on instead. */
 bool handoff_preempted(Machine *m);
 
-/* Answers ATTEND_LOST: returns with a P. */
+/* Answers REQUEST_LOST: returns with a P. */
 void handoff_regain(Machine *m);
 
-/* Answers ATTEND_REVIEW. */
+/* Answers REQUEST_REVIEW. */
 void handoff_review(Machine *m);
 
 /* Sleeps until it is given a P, which begins a time slice. */

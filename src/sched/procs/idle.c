@@ -99,7 +99,7 @@ static void sleep_as_spare(Machine *m)
     if (!machine_proc(m))
         watch_ensure();
     world_quiet_begin(m);
-    doorbell_wait(&m->doorbell, NEVER);
+    note_sleep(&m->note, NEVER);
     world_quiet_end(m);
     /* Acquire: pairs with the store in proc_attach. */
     if (LOAD_ACQUIRE(&m->p))

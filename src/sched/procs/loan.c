@@ -36,7 +36,7 @@ static bool lend(Proc *p, Machine *m, int64_t now)
     }
     observe(EVENT_LOAN, LOAD_RELAXED(&m->current), p->id);
     STORE_RELAXED(&m->is_lender, true);
-    proc_detach(p, M_STRAY);
+    proc_detach(p, M_WITHOUT_P);
     STORE_RELAXED(&p->short_runs, false);
     handoff_give(p, borrower);
     return true;
@@ -78,7 +78,7 @@ void loan_offer(Machine *m, Proc *p)
     int64_t now = os_now();
     if (may_lend(p, m, now)) {
         m->wants_to_lend = true;
-        machine_request(m, ATTEND_REVIEW);
+        machine_request(m, REQUEST_REVIEW);
     } else {
         sysmon_wake_by(now + LOAN_PATIENCE);
     }

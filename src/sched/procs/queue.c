@@ -107,7 +107,7 @@ static void wake_plain_thread(Goroutine *g0)
 {
     Machine *m = g0->m;
     goroutine_change(g0, G_WAITING, G_RUNNING);
-    doorbell_ring(&m->doorbell);
+    note_wake(&m->note);
 }
 
 /* Whoever a timer or the poller wakes has mostly been away for long. */

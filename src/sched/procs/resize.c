@@ -119,7 +119,7 @@ void resize_evict(Proc *p)
     Machine *m = LOAD_RELAXED(&p->m);
     if (!m || !proc_is_removed(p))
         return;
-    machine_request(m, ATTEND_REVIEW);
+    machine_request(m, REQUEST_REVIEW);
     if (settings.async_preempt)
         (void)retake(m, p);
 }

@@ -14,8 +14,8 @@ bool retake_begin(Machine *m, Proc *p)
 {
     /* Acquire: pairs with the previous taker's machine_clear_request. */
     if (LOAD_RELAXED(&m->in_runtime) ||
-        atomic_fetch_or_explicit(&m->attention, ATTEND_RETAKE, memory_order_acquire) &
-            ATTEND_RETAKE)
+        atomic_fetch_or_explicit(&m->requests, REQUEST_RETAKE, memory_order_acquire) &
+            REQUEST_RETAKE)
         return false;
     gate_fence_others();
     jitter();
@@ -25,19 +25,19 @@ bool retake_begin(Machine *m, Proc *p)
     if (machine_proc(m) == p && !LOAD_ACQUIRE(&m->in_runtime) && !LOAD_RELAXED(&m->stops_world))
         return true;
     sched_unlock();
-    machine_clear_request(m, ATTEND_RETAKE);
+    machine_clear_request(m, REQUEST_RETAKE);
     return false;
 }
 
 void retake_end(Machine *m)
 {
     sched_unlock();
-    machine_clear_request(m, ATTEND_RETAKE);
+    machine_clear_request(m, REQUEST_RETAKE);
 }
 
 void retake_arm_alarms(Machine *m)
 {
-    /* A marked call ends at goro_block_end, which waits for a P anyway. */
+    /* A declared blocking call ends at goro_block_end, which waits for a P anyway. */
     if (!settings.async_preempt || LOAD_RELAXED(&m->blocking))
         return;
     int timer = LOAD_RELAXED(&m->cpu_timer);
@@ -63,7 +63,7 @@ bool retake(Machine *m, Proc *p)
     sched_unlock();
     thread_signals_note_blocked(&m->signals, LOAD_RELAXED(&m->tid));
     retake_arm_alarms(m);
-    machine_clear_request(m, ATTEND_RETAKE);
+    machine_clear_request(m, REQUEST_RETAKE);
     if (went_idle)
         idle_recheck();
     return true;

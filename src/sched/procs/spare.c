@@ -63,7 +63,7 @@ int64_t spare_retire(int64_t now)
         machine_change(m, M_PLAIN);
         m->dismissed = true;
         sched.threads_leaving++;
-        sched_ring_later(&m->doorbell);
+        sched_wake_later(&m->note);
     }
     int64_t next = next_retirement();
     sched_unlock();

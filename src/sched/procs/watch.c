@@ -50,7 +50,7 @@ static void sleep_until(Machine *m, int64_t until, GoroutineList *runnable)
     if (polls)
         poller_poll(until == NEVER ? NEVER : time_max(until - clock_now(), 1), runnable);
     else if (until == NEVER || until > clock_now())
-        doorbell_wait(&m->doorbell, until);
+        note_sleep(&m->note, until);
     world_quiet_end(m);
 
     int64_t now = clock_now();
@@ -102,7 +102,7 @@ void watch_interrupt(void)
     if (LOAD_RELAXED(&sched.watcher_polls))
         sched.interrupt_poller = true;
     else
-        sched_ring_later(&sched.watcher->doorbell);
+        sched_wake_later(&sched.watcher->note);
 }
 
 static void ensure_watched(int64_t first_timer)
@@ -114,7 +114,7 @@ static void ensure_watched(int64_t first_timer)
     if (sched.watcher)
         watch_interrupt();
     else if (sched.newest_spare)
-        sched_ring_later(&sched.newest_spare->doorbell);
+        sched_wake_later(&sched.newest_spare->note);
     else
         sysmon_note_activity(); /* it watches until there is a thread */
     sched_unlock();

@@ -7,9 +7,10 @@
  *
  * One that waits for admission may itself hold what a deferrer needs. So whenever no deferrer has
  * left for a while, the stopper admits one: the latest, since a lock that blocks the others was
- * taken last. It does so soon if that one holds a lock of libc's, or if nothing else runs; otherwise
- * the deferrers are more likely just slow. If those whom it admitted outlast the rest, it starts
- * again with twice the patience. Sections of length L so hold a stop up for a small multiple of L.
+ * taken last. It does so soon if that one holds a lock of libc's, or if nothing else runs;
+ * otherwise the deferrers are more likely just slow. If those whom it admitted outlast the rest, it
+ * starts again with twice the patience. Sections of length L so hold a stop up for a small multiple
+ * of L.
  *
  * The stopper also tries again now and then. libc's locks are not fair, and a try lets a deferrer
  * have one: its rivals freeze, and those that were queued for it go to the back.
@@ -38,7 +39,7 @@ typedef struct AdmissionWait {
     int64_t progress_at;
 } AdmissionWait;
 
-/* Inside a marked call: closes admission, and returns once no goroutine was seen inside
+/* Inside a declared blocking call: closes admission, and returns once no goroutine was seen inside
  * goro_preempt_disable, or it is time for another try. hooks.stop_delayed hears of a long wait. */
 void admission_drain(AdmissionWait *wait);
 

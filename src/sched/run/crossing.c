@@ -50,13 +50,13 @@ UNINSTRUMENTED static int arrive_after_end(AddedStack *added)
 }
 
 /* These are called from the assembly of arch/crossing.h. */
-int crossing_attend(void);
+int crossing_handle_requests(void);
 _Noreturn void added_stack_main(AddedStack *added);
 int added_stack_unwinds(int version, int actions);
 
-__attribute__((used)) int crossing_attend(void)
+__attribute__((used)) int crossing_handle_requests(void)
 {
-    gate_attend_leaving(goroutine_current());
+    gate_handle_leaving(goroutine_current());
     return 0;
 }
 

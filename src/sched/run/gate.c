@@ -17,54 +17,54 @@
 static uint32_t actionable(Machine *m, uint32_t wanted)
 {
     /* Acquire: pairs with machine_request and machine_clear_request. */
-    uint32_t requests = LOAD_ACQUIRE(&m->attention) & wanted;
+    uint32_t requests = LOAD_ACQUIRE(&m->requests) & wanted;
     if (LOAD_RELAXED(&m->preempt_off)) {
-        requests &= ~(uint32_t)ATTEND_PREEMPT;
+        requests &= ~(uint32_t)REQUEST_PREEMPT;
         if (!world_stop_is_forced())
-            requests &= ~(uint32_t)ATTEND_STOP;
+            requests &= ~(uint32_t)REQUEST_STOP;
     }
     return requests;
 }
 
 enum {
-    ON_ENTERING = ATTEND_RETAKE | ATTEND_STOP | ATTEND_LOST | ATTEND_REVIEW,
-    ON_LEAVING = ATTEND_STOP | ATTEND_REVIEW | ATTEND_PREEMPT,
+    ON_ENTERING = REQUEST_RETAKE | REQUEST_STOP | REQUEST_LOST | REQUEST_REVIEW,
+    ON_LEAVING = REQUEST_STOP | REQUEST_REVIEW | REQUEST_PREEMPT,
 };
 
 /* Returns once nothing in `wanted` is pending. The thread has just set in_runtime. */
-static void attend(Machine *m, uint32_t wanted)
+static void handle_requests(Machine *m, uint32_t wanted)
 {
     /* Partner: gate_fence_others. */
     atomic_thread_fence(memory_order_seq_cst);
     unsigned round = 0;
     for (uint32_t requests; (requests = actionable(m, wanted)) != 0;) {
-        if (requests & ATTEND_RETAKE)
+        if (requests & REQUEST_RETAKE)
             back_off(&round);
-        else if (requests & ATTEND_STOP)
+        else if (requests & REQUEST_STOP)
             world_answer(m);
-        else if (requests & ATTEND_LOST)
+        else if (requests & REQUEST_LOST)
             driver->regain(m);
         else
             handoff_review(m);
     }
 }
 
-static void attend_entering(const SwitchFrame *frame, Goroutine *self)
+static void handle_entering(const SwitchFrame *frame, Goroutine *self)
 {
     self->m->paused = frame;
     STORE_RELAXED(&self->m->signals.between_safepoints, false);
-    attend(self->m, ON_ENTERING);
+    handle_requests(self->m, ON_ENTERING);
 }
 
-void gate_attend_entering(Machine *m)
+void gate_handle_entering(Machine *m)
 {
-    if (LOAD_RELAXED(&m->attention) & ATTEND_SANITIZER)
+    if (LOAD_RELAXED(&m->requests) & REQUEST_SANITIZER)
         sanitizer_enter_runtime(LOAD_RELAXED(&m->current));
     /* Partner: gate_fence_others. */
     atomic_thread_fence(memory_order_seq_cst);
     if (actionable(m, ON_ENTERING))
-        context_capture(attend_entering, LOAD_RELAXED(&m->current));
-    if (LOAD_RELAXED(&m->attention) & ATTEND_STEP)
+        context_capture(handle_entering, LOAD_RELAXED(&m->current));
+    if (LOAD_RELAXED(&m->requests) & REQUEST_STEP)
         driver->step_in(m);
 }
 
@@ -75,11 +75,11 @@ static void set_in_runtime(Machine *m, bool inside)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-static void attend_leaving(const SwitchFrame *frame, Goroutine *self)
+static void handle_leaving(const SwitchFrame *frame, Goroutine *self)
 {
     Machine *m = self->m;
-    attend_entering(frame, self);
-    if (!actionable(m, ATTEND_PREEMPT) || !preempt_accept(m))
+    handle_entering(frame, self);
+    if (!actionable(m, REQUEST_PREEMPT) || !preempt_accept(m))
         return;
     if (preempt_may_migrate(self))
         preempt_migrating(self);
@@ -87,42 +87,42 @@ static void attend_leaving(const SwitchFrame *frame, Goroutine *self)
         preempt_keeping_thread(self);
 }
 
-void gate_attend_leaving(Goroutine *self)
+void gate_handle_leaving(Goroutine *self)
 {
-    if (LOAD_RELAXED(&self->m->attention) & ATTEND_STEP) {
+    if (LOAD_RELAXED(&self->m->requests) & REQUEST_STEP) {
         set_in_runtime(self->m, true);
         driver->step_out(self->m);
         set_in_runtime(self->m, false);
     }
     while (actionable(self->m, ON_LEAVING)) {
         set_in_runtime(self->m, true);
-        context_capture(attend_leaving, self);
+        context_capture(handle_leaving, self);
         set_in_runtime(self->m, false);
     }
-    if (LOAD_RELAXED(&self->m->attention) & ATTEND_SANITIZER)
+    if (LOAD_RELAXED(&self->m->requests) & REQUEST_SANITIZER)
         sanitizer_leave_runtime(self);
-    if (LOAD_RELAXED(&self->m->attention) & ATTEND_SIGNALS) {
-        machine_clear_request(self->m, ATTEND_SIGNALS);
+    if (LOAD_RELAXED(&self->m->requests) & REQUEST_SIGNALS) {
+        machine_clear_request(self->m, REQUEST_SIGNALS);
         sigurg_resume_ticks(self->m);
         os_release_deferred_signals();
     }
-    if (LOAD_RELAXED(&self->m->attention) & ATTEND_MODULES)
+    if (LOAD_RELAXED(&self->m->requests) & REQUEST_MODULES)
         modules_catch_up();
 }
 
 /* Returns true if the goroutine will migrate as the handler returns, still inside the runtime. */
-static bool attend_signal(Machine *m, ucontext_t *context, bool from_alarm, bool deferred)
+static bool handle_signal(Machine *m, ucontext_t *context, bool from_alarm, bool deferred)
 {
     /* A thread that was signalled only to stop the world is most likely blocked. It goes back to
      * its call as it came, with no P. */
-    bool needs_p = !deferred && (from_alarm || actionable(m, ATTEND_PREEMPT));
-    attend(m, needs_p ? ON_ENTERING : ATTEND_RETAKE | ATTEND_STOP);
+    bool needs_p = !deferred && (from_alarm || actionable(m, REQUEST_PREEMPT));
+    handle_requests(m, needs_p ? ON_ENTERING : REQUEST_RETAKE | REQUEST_STOP);
     if (!needs_p) {
-        if (actionable(m, ATTEND_LOST))
+        if (actionable(m, REQUEST_LOST))
             retake_arm_alarms(m); /* the stop's signal may have swallowed theirs */
         return false;
     }
-    if (!actionable(m, ATTEND_PREEMPT) || actionable(m, ATTEND_LOST) || !preempt_accept(m))
+    if (!actionable(m, REQUEST_PREEMPT) || actionable(m, REQUEST_LOST) || !preempt_accept(m))
         return false;
     Goroutine *self = LOAD_RELAXED(&m->current);
     if (!LOAD_RELAXED(&m->signals.resuming) && preempt_inject_migration(self, context))
@@ -141,16 +141,16 @@ static void answer_signal(int number, siginfo_t *info, void *raw_context)
     bool polls = LOAD_RELAXED(&m->current)->flags & G_POLLS;
     bool deferred = polls || LOAD_RELAXED(&m->preempt_off);
     /* If it freezes, the release in world_quiet_begin publishes this. */
-    if (polls && (LOAD_RELAXED(&m->attention) & ATTEND_STOP))
+    if (polls && (LOAD_RELAXED(&m->requests) & REQUEST_STOP))
         STORE_RELAXED(&m->signals.between_safepoints, true);
-    if (deferred && !(world_stop_is_forced() && actionable(m, ATTEND_STOP)))
+    if (deferred && !(world_stop_is_forced() && actionable(m, REQUEST_STOP)))
         return;
     /* A request that comes while we are here sends no signal, as we seem to be in the runtime; its
      * sender tries again. */
     set_in_runtime(m, true);
     observe(EVENT_SIGNAL, LOAD_RELAXED(&m->current), 0);
     m->interrupted = raw_context;
-    bool migrates = attend_signal(m, raw_context, sigurg_is_alarm(m, info), deferred);
+    bool migrates = handle_signal(m, raw_context, sigurg_is_alarm(m, info), deferred);
     m->interrupted = NULL;
     STORE_RELAXED(&m->signals.between_safepoints, false);
     if (!migrates)

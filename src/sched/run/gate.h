@@ -4,8 +4,8 @@
  * be taken. In return it must not block, call malloc or stdio, or run the program's code. The pair
  * does not nest.
  *
- * Entering takes no locked instruction. The thread stores in_runtime and then loads attention;
- * whoever wants its P stores attention, has the kernel fence every thread (os_barrier), and then
+ * Entering takes no locked instruction. The thread stores in_runtime and then loads requests;
+ * whoever wants its P stores requests, has the kernel fence every thread (os_barrier), and then
  * loads in_runtime. At least one sees the other's store. */
 #pragma once
 
@@ -14,8 +14,8 @@
 #include "sched/run/stranger.h"
 #include "sched/state/machine.h"
 
-COLD void gate_attend_entering(Machine *m);
-COLD void gate_attend_leaving(Goroutine *self);
+COLD void gate_handle_entering(Machine *m);
+COLD void gate_handle_leaving(Goroutine *self);
 
 /* The calling goroutine, or a plain thread's g0, without entering. */
 ALWAYS_INLINE Goroutine *goroutine_current(void)
@@ -37,9 +37,9 @@ ALWAYS_INLINE Goroutine *runtime_enter(void)
     jitter();
     /* Partner: os_barrier in gate_fence_others, and this thread's own signal handler. */
     atomic_signal_fence(memory_order_seq_cst);
-    /* Acquire: pairs with the release that clears ATTEND_RETAKE. */
-    if (UNLIKELY(LOAD_ACQUIRE(&m->attention)))
-        gate_attend_entering(m);
+    /* Acquire: pairs with the release that clears REQUEST_RETAKE. */
+    if (UNLIKELY(LOAD_ACQUIRE(&m->requests)))
+        gate_handle_entering(m);
     return LOAD_RELAXED(&m->current);
 }
 
@@ -51,8 +51,8 @@ ALWAYS_INLINE void runtime_leave(Goroutine *self)
     jitter();
     /* Partner: this thread's own signal handler, which leaves requests to us while we are in. */
     atomic_signal_fence(memory_order_seq_cst);
-    if (UNLIKELY(LOAD_RELAXED(&m->attention)))
-        gate_attend_leaving(self);
+    if (UNLIKELY(LOAD_RELAXED(&m->requests)))
+        gate_handle_leaving(self);
 }
 
 /* For a call that needs nothing of the runtime, but must still be a point of preemption. It does
@@ -60,7 +60,7 @@ ALWAYS_INLINE void runtime_leave(Goroutine *self)
 ALWAYS_INLINE void runtime_poll(void)
 {
     Machine *m = machine_current();
-    if (UNLIKELY(m ? LOAD_RELAXED(&m->attention) && !LOAD_RELAXED(&m->in_runtime)
+    if (UNLIKELY(m ? LOAD_RELAXED(&m->requests) && !LOAD_RELAXED(&m->in_runtime)
                    : stranger_must_enter()))
         runtime_leave(runtime_enter());
 }

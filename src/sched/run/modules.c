@@ -112,7 +112,7 @@ static bool same_modules(const ModuleTable *a, const ModuleTable *b)
 static void ask_every_thread(void)
 {
     for (Machine *m = machine_first(); m; m = m->all_next)
-        machine_request(m, ATTEND_MODULES);
+        machine_request(m, REQUEST_MODULES);
 }
 
 /* Returns the old table. A goroutine must not be preempted while it holds the lock of the sites. A
@@ -190,7 +190,7 @@ void modules_catch_up(void)
     /* It may have stopped the world, and with it the holder of the loader's lock or malloc's. */
     if (LOAD_RELAXED(&m->preempt_off) || refreshing)
         return;
-    machine_clear_request(m, ATTEND_MODULES);
+    machine_clear_request(m, REQUEST_MODULES);
     if (modules_are_stale())
         refresh(false);
     int saved_errno = errno;

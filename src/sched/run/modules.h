@@ -21,7 +21,7 @@ typedef struct CodeRange {
 /* Makes the first table, while the runtime starts. */
 void modules_setup(void);
 
-/* The answer to ATTEND_MODULES, just after the calling thread has left the runtime. */
+/* The answer to REQUEST_MODULES, just after the calling thread has left the runtime. */
 COLD void modules_catch_up(void);
 
 /* NULL if the table has none at the address. */

@@ -28,7 +28,7 @@ void preempt_request(Machine *m, uint32_t run)
     int timer = LOAD_RELAXED(&m->cpu_timer);
     observe(EVENT_PREEMPT_REQUEST, &m->g0, (int)choose_means(m, timer));
     STORE_RELAXED(&m->preempt_run, run);
-    machine_request(m, ATTEND_PREEMPT);
+    machine_request(m, REQUEST_PREEMPT);
     Means means = choose_means(m, timer);
     if (means == BY_FLAG || (means == BY_CPU_TIMER && cpu_timer_arm(timer) == 0))
         return;
@@ -41,7 +41,7 @@ void preempt_request(Machine *m, uint32_t run)
 
 bool preempt_accept(Machine *m)
 {
-    machine_clear_request(m, ATTEND_PREEMPT);
+    machine_clear_request(m, REQUEST_PREEMPT);
     return machine_proc(m) && LOAD_RELAXED(&m->preempt_run) == LOAD_RELAXED(&m->runs);
 }
 

@@ -1,6 +1,6 @@
 /* Ending a time slice.
  *
- * sysmon sets ATTEND_PREEMPT and has SIGURG sent. The thread acts at its next safe point: in the
+ * sysmon sets REQUEST_PREEMPT and has SIGURG sent. The thread acts at its next safe point: in the
  * handler if it is in the program's code, else as it leaves the runtime. There are two endings. By
  * default the goroutine keeps its thread, which sleeps while the P goes to another; C code cannot
  * tell this from the kernel's own preemption. A GORO_MIGRATE goroutine leaves the thread and joins

@@ -53,14 +53,14 @@ static void hold_back(Machine *m, const siginfo_t *info, ucontext_t *context)
         (void)os_disposition_set(info->si_signo, &spent);
     }
     os_defer_signal(info, context);
-    machine_request(m, ATTEND_SIGNALS);
+    machine_request(m, REQUEST_SIGNALS);
 }
 
 static void run_as_another_thread(Machine *sleeper, siginfo_t *info, ucontext_t *context)
 {
     Machine *spare = machine_new();
     if (spare) {
-        machine_clear_request(spare, ATTEND_MODULES); /* which would take the loader's lock */
+        machine_clear_request(spare, REQUEST_MODULES); /* which would take the loader's lock */
         machine_set_current(spare);
     }
     os_release_deferred_signals(); /* any that came just now */

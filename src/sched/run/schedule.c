@@ -66,7 +66,7 @@ static bool look_elsewhere(Machine *m, Proc *p)
 static Goroutine *find_work(Machine *m)
 {
     for (Proc *p; (p = machine_proc(m));) {
-        if (LOAD_RELAXED(&m->attention) & ATTEND_STOP)
+        if (LOAD_RELAXED(&m->requests) & REQUEST_STOP)
             world_answer(m);
         proc_charge(p, os_now());
         if (proc_is_removed(p)) {

@@ -165,7 +165,7 @@ static NOINLINE void handle(siginfo_t *info, ucontext_t *context)
     }
     set_resuming(m, false);
     if (has_ticks(m) && LOAD_RELAXED(&m->in_runtime))
-        machine_request(m, ATTEND_SIGNALS);
+        machine_request(m, REQUEST_SIGNALS);
     else
         sigurg_resume_ticks(m);
 }

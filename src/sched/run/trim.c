@@ -33,7 +33,7 @@ enum {
     NEWS_FAULTS = 1 << 1,   /* and stacks may have grown */
 };
 
-/* These three order nothing; the spawner's doorbell follows each piece of news. */
+/* These three order nothing; the spawner's note follows each piece of news. */
 static _Atomic unsigned news;
 static _Atomic long faults_at_sweep; /* written by the spawner */
 static _Atomic bool trim_is_planned; /* likewise */

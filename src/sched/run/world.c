@@ -50,7 +50,7 @@ void world_outwait_forced_stop(void)
 
 void world_answer(Machine *m)
 {
-    machine_clear_request(m, ATTEND_STOP);
+    machine_clear_request(m, REQUEST_STOP);
     if (machine_state(m) != M_PLAIN)
         world_quiet_end(m);
 }
@@ -98,7 +98,7 @@ static void announce_stop(Machine *self, StopKind kind)
     bool any = false;
     for (Machine *m = machine_first(); m; m = m->all_next) {
         if (m != self && !atomic_load_explicit(&m->quiet, memory_order_seq_cst)) {
-            machine_request(m, ATTEND_STOP);
+            machine_request(m, REQUEST_STOP);
             any = true;
         }
     }
@@ -147,8 +147,8 @@ static Stragglers find_stragglers(const Machine *self, bool signal)
         if (m == self)
             continue;
         /* In this order. Once seen quiet or outside the runtime, a thread cannot begin to defer
-         * without freezing first; and once it does not defer, it cannot begin or end a marked call.
-         * Acquire: as in world_has_stopped. */
+         * without freezing first; and once it does not defer, it cannot begin or end a declared
+         * blocking call. Acquire: as in world_has_stopped. */
         bool inside = !LOAD_ACQUIRE(&m->quiet) && LOAD_ACQUIRE(&m->in_runtime);
         jitter();
         if (deferrable && machine_disables_stops(m)) {
@@ -193,7 +193,7 @@ static Stragglers world_halt(Machine *self, StopKind kind, int64_t patience)
         if (signal)
             resend_at = os_now() + RESEND_PERIOD;
         if (now - start >= STOP_SPIN)
-            doorbell_wait(&world.progress, resend_at);
+            note_sleep(&world.progress, resend_at);
     }
 }
 
@@ -210,8 +210,8 @@ void world_resume_forced(Machine *self)
     resume(self);
 }
 
-/* Waits for the deferrers that the last try met, and for the turn. It does so as a marked call, so
- * that another stopper need not wait for us. */
+/* Waits for the deferrers that the last try met, and for the turn. It does so as a declared
+ * blocking call, so that another stopper need not wait for us. */
 static void await_turn(Machine *m, Stragglers met, int64_t patience, AdmissionWait *wait)
 {
     if (!some_defer(met) && take_turn(0))

@@ -3,9 +3,9 @@
  * A stop freezes threads, and leaves every P where it is. A thread is quiet while it sleeps in the
  * runtime; before it touches a goroutine again it checks for a stop. The stopper announces the stop
  * and then looks at `quiet`, the thread clears `quiet` and then looks for a stop, both in seq_cst
- * order, so one sees the other. Threads that are not quiet get ATTEND_STOP, and SIGURG if they are
- * in the program's code; they freeze at their next safe point. One in a marked call counts as
- * stopped, since it freezes at the gate.
+ * order, so one sees the other. Threads that are not quiet get REQUEST_STOP, and SIGURG if they are
+ * in the program's code; they freeze at their next safe point. One in a declared blocking call
+ * counts as stopped, since it freezes at the gate.
  *
  * goro_stop_world cannot succeed while a goroutine defers it. It then undoes the stop, waits as
  * sched/run/admission.h describes, and tries again. A forced stop overrides deferrers. */
@@ -13,7 +13,7 @@
 
 #include "sched/state/quiet.h"
 
-/* Answers ATTEND_STOP. */
+/* Answers REQUEST_STOP. */
 void world_answer(Machine *m);
 
 /* Whether m's goroutine is inside goro_preempt_disable, other than to stop the world itself. */

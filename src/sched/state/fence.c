@@ -19,7 +19,7 @@ bool fence_is_per_entry(void)
 
 void gate_fence_others(void)
 {
-    /* Without os_barrier, the partner is the fence in attend. */
+    /* Without os_barrier, the partner is the fence in handle_requests. */
     atomic_thread_fence(memory_order_seq_cst);
     if (have_barrier)
         os_barrier();

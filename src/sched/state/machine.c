@@ -65,15 +65,15 @@ static bool add_machines(void)
 
 static uint32_t standing_requests(void)
 {
-    return (fence_is_per_entry() ? ATTEND_FENCE : 0) |
-           (sanitizer_watches_gate() ? ATTEND_SANITIZER : 0) |
-           (driver->decides_every_step ? ATTEND_STEP : 0);
+    return (fence_is_per_entry() ? REQUEST_FENCE : 0) |
+           (sanitizer_watches_gate() ? REQUEST_SANITIZER : 0) |
+           (driver->decides_every_step ? REQUEST_STEP : 0);
 }
 
 /* Field by field, since other threads may still look at a record that has died. */
 static void reset(Machine *m)
 {
-    machine_request(m, standing_requests() | ATTEND_MODULES);
+    machine_request(m, standing_requests() | REQUEST_MODULES);
     STORE_RELAXED(&m->in_runtime, false);
     STORE_RELAXED(&m->current, &m->g0);
     STORE_RELAXED(&m->preempt_off, 0);
@@ -168,25 +168,25 @@ void machine_change(Machine *m, MachineState to)
 {
     static const unsigned successors[] = {
         [M_DEAD] = STATE_BIT(M_PLAIN),
-        [M_PLAIN] = STATE_BIT(M_DEAD) | STATE_BIT(M_IDLE) | STATE_BIT(M_STRAY),
-        [M_ACTIVE] =
-            STATE_BIT(M_IDLE) | STATE_BIT(M_STRAY) | STATE_BIT(M_SUSPENDED) | STATE_BIT(M_PLAIN),
+        [M_PLAIN] = STATE_BIT(M_DEAD) | STATE_BIT(M_IDLE) | STATE_BIT(M_WITHOUT_P),
+        [M_ACTIVE] = STATE_BIT(M_IDLE) | STATE_BIT(M_WITHOUT_P) | STATE_BIT(M_SUSPENDED) |
+                     STATE_BIT(M_PLAIN),
         [M_IDLE] =
             STATE_BIT(M_ACTIVE) | STATE_BIT(M_CACHED) | STATE_BIT(M_WATCHING) | STATE_BIT(M_PLAIN),
         [M_CACHED] = STATE_BIT(M_ACTIVE) | STATE_BIT(M_IDLE) | STATE_BIT(M_PLAIN),
         [M_WATCHING] = STATE_BIT(M_ACTIVE) | STATE_BIT(M_IDLE),
-        [M_STRAY] = STATE_BIT(M_ACTIVE) | STATE_BIT(M_SUSPENDED),
+        [M_WITHOUT_P] = STATE_BIT(M_ACTIVE) | STATE_BIT(M_SUSPENDED),
         [M_SUSPENDED] = STATE_BIT(M_ACTIVE),
     };
     MachineState from = machine_state(m);
     if (!(successors[from] & STATE_BIT(to)))
         fatal("internal error: a thread cannot go from state %d to %d", from, to);
     observe(EVENT_THREAD_STATE, &m->g0, (int)to);
-    sched.strays += (to == M_STRAY) - (unsigned)(from == M_STRAY);
+    sched.without_p += (to == M_WITHOUT_P) - (unsigned)(from == M_WITHOUT_P);
     ADD_RELAXED(&sched.spare_count, is_spare(to) - (unsigned)is_spare(from));
     if (m->in_convoy)
         convoy_leave(&sched.convoy);
-    m->in_convoy = to == M_STRAY && LOAD_RELAXED(&m->awaits_mutex);
+    m->in_convoy = to == M_WITHOUT_P && LOAD_RELAXED(&m->awaits_mutex);
     if (m->in_convoy)
         convoy_join(&sched.convoy);
     STORE_RELAXED(&m->state, (uint8_t)to);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/random.h"
-#include "core/doorbell.h"
 #include "core/goroutine.h"
+#include "core/note.h"
 #include "core/pin_reason.h"
 #include "core/thread_signals.h"
 #include "os/signal.h"
@@ -19,24 +19,25 @@ typedef enum MachineState {
     M_IDLE,      /* no P and no goroutine, and about to sleep or get one */
     M_CACHED,    /* asleep on the idle list */
     M_WATCHING,  /* asleep until the next timer or descriptor */
-    M_STRAY,     /* its P was taken while it ran the program's code, or was blocked in it */
+    M_WITHOUT_P, /* its P was taken while it ran the program's code, or was blocked in it */
     M_SUSPENDED, /* asleep with its goroutine, waiting for a P */
 } MachineState;
 
 /* Requests to a thread. It sees them as it enters or leaves the runtime, or in its SIGURG handler.
  */
 enum {
-    ATTEND_RETAKE = 1 << 0,  /* somebody is deciding whether to take the P: wait for that */
-    ATTEND_LOST = 1 << 1,    /* the P was taken */
-    ATTEND_PREEMPT = 1 << 2, /* the time slice numbered preempt_run is over */
-    ATTEND_STOP = 1 << 3,    /* the world is stopping */
-    ATTEND_REVIEW = 1 << 4,  /* the P may have been removed, or has overdue work to look at */
-    ATTEND_FENCE = 1 << 5,   /* for good: there is no os_barrier, so entering needs a real fence */
-    ATTEND_FORKED = 1 << 6,  /* for good: this is the child of a fork */
-    ATTEND_SANITIZER = 1 << 7, /* for good: a sanitizer watches the gate */
-    ATTEND_STEP = 1 << 8, /* for good: the driver decides at each step; see sched/state/driver.h */
-    ATTEND_SIGNALS = 1 << 9, /* a signal found the thread in the runtime, and left work for later */
-    ATTEND_MODULES = 1 << 10, /* libraries may have come; see sched/run/modules.h */
+    REQUEST_RETAKE = 1 << 0,  /* somebody is deciding whether to take the P: wait for that */
+    REQUEST_LOST = 1 << 1,    /* the P was taken */
+    REQUEST_PREEMPT = 1 << 2, /* the time slice numbered preempt_run is over */
+    REQUEST_STOP = 1 << 3,    /* the world is stopping */
+    REQUEST_REVIEW = 1 << 4,  /* the P may have been removed, or has overdue work to look at */
+    REQUEST_FENCE = 1 << 5,   /* for good: there is no os_barrier, so entering needs a real fence */
+    REQUEST_FORKED = 1 << 6,  /* for good: this is the child of a fork */
+    REQUEST_SANITIZER = 1 << 7, /* for good: a sanitizer watches the gate */
+    REQUEST_STEP = 1 << 8, /* for good: the driver decides at each step; see sched/state/driver.h */
+    REQUEST_SIGNALS =
+        1 << 9, /* a signal found the thread in the runtime, and left work for later */
+    REQUEST_MODULES = 1 << 10, /* libraries may have come; see sched/run/modules.h */
 };
 
 /* libstdc++'s and libc++abi's per-thread state, as the Itanium C++ ABI lays it out. */
@@ -45,15 +46,15 @@ typedef struct ExceptionState {
     unsigned uncaught;
 } ExceptionState;
 
-/* A field with no note belongs to the thread itself. Records are reused, never unmapped. */
+/* A field with no comment belongs to the thread itself. Records are reused, never unmapped. */
 struct Machine {
     /* Written by the thread, and read by others after an os_barrier; see sched/run/gate.h. */
     _Alignas(CACHE_LINE) _Atomic bool in_runtime;
     bool bound; /* may run no goroutine but `current`; see machine_update_bound */
     bool spinning;
-    bool has_spawned;           /* in this run */
-    uint8_t fork_credit;        /* how many more spawns may jump the queue; see sched/api/spawn.c */
-    _Atomic uint32_t attention; /* ATTEND_ bits; anyone sets them */
+    bool has_spawned;          /* in this run */
+    uint8_t fork_credit;       /* how many more spawns may jump the queue; see sched/api/spawn.c */
+    _Atomic uint32_t requests; /* REQUEST_ bits; anyone sets them */
     _Atomic(Goroutine *) current; /* &g0 when no goroutine is on the thread */
     _Atomic(Proc *) p;            /* written under sched.lock */
     _Atomic uint32_t runs;        /* counts the goroutines and time slices that it has begun */
@@ -75,11 +76,11 @@ struct Machine {
     _Atomic bool endless_wait; /* a plain thread sleeps with no deadline */
 
     _Atomic uint8_t state; /* a MachineState; written under sched.lock */
-    Doorbell doorbell;
+    Note note;
     _Atomic bool quiet;           /* touches no goroutine until it has checked for a world stop */
-    _Atomic uint32_t preempt_run; /* written by sysmon before it sets ATTEND_PREEMPT */
+    _Atomic uint32_t preempt_run; /* written by sysmon before it sets REQUEST_PREEMPT */
     Machine *all_next;            /* fixed once published */
-    bool wants_to_lend;           /* it has woken light work, and set ATTEND_REVIEW */
+    bool wants_to_lend;           /* it has woken light work, and set REQUEST_REVIEW */
     _Atomic bool is_lender;       /* its P is on loan; written under sched.lock */
     int64_t plain_deadline;       /* of the wait that a plain thread is beginning */
     Goroutine *handed;            /* taken off a queue, for g0 to run */
@@ -93,12 +94,12 @@ struct Machine {
      */
     SwitchFrame blocked_registers;
     uintptr_t blocked_sp;
-    int64_t gave_way_at; /* when it gave its P away for this marked call, or 0 */
+    int64_t gave_way_at; /* when it gave its P away for this blocking call, or 0 */
 
     int id; /* numbers the records in the order of their first use, for tools; fixed */
     _Atomic int tid;
     _Atomic int cpu_timer;  /* negative: none */
-    _Atomic int perf_alarm; /* negative: none; made by whoever holds ATTEND_RETAKE */
+    _Atomic int perf_alarm; /* negative: none; made by whoever holds REQUEST_RETAKE */
     SignalMask signal_mask; /* the mask that goroutines run with */
     SignalStack signal_stack;
     ThreadSignals signals;
@@ -192,14 +193,14 @@ static inline void machine_update_bound(Machine *m)
 
 static inline void machine_request(Machine *m, uint32_t requests)
 {
-    /* Release: pairs with the thread's load of attention. */
-    atomic_fetch_or_explicit(&m->attention, requests, memory_order_seq_cst);
+    /* Release: pairs with the thread's load of requests. */
+    atomic_fetch_or_explicit(&m->requests, requests, memory_order_seq_cst);
 }
 
 static inline void machine_clear_request(Machine *m, uint32_t requests)
 {
-    /* Release: pairs with the thread's load of attention. */
-    atomic_fetch_and_explicit(&m->attention, ~requests, memory_order_seq_cst);
+    /* Release: pairs with the thread's load of requests. */
+    atomic_fetch_and_explicit(&m->requests, ~requests, memory_order_seq_cst);
 }
 
 static inline MachineState machine_state(const Machine *m)

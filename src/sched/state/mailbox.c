@@ -13,7 +13,7 @@ static void count_activity(void)
     atomic_fetch_add_explicit(&sched.activity, 1, memory_order_seq_cst);
 }
 
-/* Returns whether sysmon must be rung. */
+/* Returns whether sysmon must be woken. */
 static bool end_dormancy(void)
 {
     /* The load also makes the plan visible that sysmon made before it went dormant. */
@@ -28,14 +28,14 @@ void sysmon_note_activity(void)
 {
     count_activity();
     if (end_dormancy())
-        sched_ring_later(&sysmon.doorbell);
+        sched_wake_later(&sysmon.note);
 }
 
 static void note_activity_unlocked(void)
 {
     count_activity();
     if (end_dormancy())
-        doorbell_ring(&sysmon.doorbell);
+        note_wake(&sysmon.note);
 }
 
 void sysmon_note_thread_ends(void)
@@ -58,7 +58,7 @@ void sysmon_wake_by(int64_t time)
     while (time < planned) {
         if (atomic_compare_exchange_weak_explicit(&sysmon.wake_at, &planned, time,
                                                   memory_order_relaxed, memory_order_relaxed)) {
-            doorbell_ring(&sysmon.doorbell);
+            note_wake(&sysmon.note);
             return;
         }
     }
@@ -87,5 +87,5 @@ bool thread_is_wanted(void)
 void spawner_request_perf_alarms(void)
 {
     if (!atomic_exchange_explicit(&spawner.perf_wanted, true, memory_order_relaxed))
-        doorbell_ring(&spawner.doorbell);
+        note_wake(&spawner.note);
 }

@@ -4,7 +4,7 @@
 #include "sched/state/sched.h"
 
 typedef struct SysmonMailbox {
-    Doorbell doorbell;
+    Note note;
     _Atomic int64_t wake_at;  /* others only bring it forward; NEVER as a round begins */
     _Atomic bool dormant;     /* written by sysmon, and set under sched.lock */
     _Atomic bool takes_hints; /* cleared by the one who hints */
@@ -27,7 +27,7 @@ void sysmon_note_wait_for_good(Machine *m);
 void sysmon_hint_blocking(void);
 
 typedef struct SpawnerMailbox {
-    Doorbell doorbell;
+    Note note;
     _Atomic bool perf_wanted; /* anyone sets it, for good */
 } SpawnerMailbox;
 

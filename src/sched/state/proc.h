@@ -22,8 +22,8 @@ typedef struct ProcCounters {
     _Atomic uint64_t steals;
 } ProcCounters;
 
-/* A field with no note belongs to the owner: the thread that holds the P while that is inside the
- * runtime, or else whoever holds sched.lock. Records are never unmapped. */
+/* A field with no comment belongs to the owner: the thread that holds the P while that is inside
+ * the runtime, or else whoever holds sched.lock. Records are never unmapped. */
 struct Proc {
     _Alignas(CACHE_LINE) int until_checkpoint; /* switches */
     int until_sample;                          /* wakes; see sched/state/delay.h */

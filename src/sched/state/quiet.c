@@ -8,11 +8,11 @@ World world;
 
 void world_quiet_begin(Machine *m)
 {
-    /* Release: pairs with the load in world_has_stopped. A stopper that misses this and is not rung
-     * looks again after RESEND_PERIOD. */
+    /* Release: pairs with the load in world_has_stopped. A stopper that misses this and is not
+     * woken looks again after RESEND_PERIOD. */
     STORE_RELEASE(&m->quiet, true);
     if (UNLIKELY(LOAD_RELAXED(&world.epoch) & 1))
-        doorbell_ring(&world.progress);
+        note_wake(&world.progress);
 }
 
 void world_quiet_end(Machine *m)
@@ -27,7 +27,7 @@ void world_quiet_end(Machine *m)
         atomic_fetch_add_explicit(&world.frozen, 1, memory_order_relaxed);
         world_quiet_begin(m);
         /* Ending on a system call that began after the stop did means that the stop's signal has
-         * been delivered, and cannot interrupt a marked call that follows. */
+         * been delivered, and cannot interrupt a declared blocking call that follows. */
         while (futex_wait(&world.epoch, seen, NEVER) != -EAGAIN) {
         }
         atomic_fetch_sub_explicit(&world.frozen, 1, memory_order_relaxed);

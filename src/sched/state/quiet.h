@@ -10,7 +10,7 @@ typedef struct World {
     _Atomic bool forced;        /* likewise */
     _Atomic uint32_t frozen;    /* how many threads wait for the epoch to move */
     _Atomic unsigned closed_by; /* how many stoppers; see sched/run/admission.h */
-    Doorbell progress;          /* the stopper's */
+    Note progress;              /* the stopper's */
 } World;
 
 INTERNAL World world;

@@ -85,27 +85,27 @@ NOINLINE void sched_unlock(void)
     publish(&sched.trouble, trouble_now());
     /* While threads are exhausted, the spawner tries again by itself. */
     if (thread_is_wanted() && !LOAD_RELAXED(&sched.threads_exhausted))
-        sched_ring_later(&spawner.doorbell);
-    Doorbell *rings[COUNT_OF(sched.rings)];
-    memcpy(rings, sched.rings, sizeof rings);
-    unsigned ring_count = sched.ring_count;
+        sched_wake_later(&spawner.note);
+    Note *wakeups[COUNT_OF(sched.wakeups)];
+    memcpy(wakeups, sched.wakeups, sizeof wakeups);
+    unsigned wakeup_count = sched.wakeup_count;
     bool interrupt_poller = sched.interrupt_poller;
-    sched.ring_count = 0;
+    sched.wakeup_count = 0;
     sched.interrupt_poller = false;
     lock_release(&sched.lock, RANK_SCHED);
 
-    for (unsigned i = 0; i < ring_count; i++)
-        doorbell_ring(rings[i]);
+    for (unsigned i = 0; i < wakeup_count; i++)
+        note_wake(wakeups[i]);
     if (interrupt_poller)
         poller_interrupt();
 }
 
-void sched_ring_later(Doorbell *bell)
+void sched_wake_later(Note *note)
 {
-    if (sched.ring_count < COUNT_OF(sched.rings))
-        sched.rings[sched.ring_count++] = bell;
+    if (sched.wakeup_count < COUNT_OF(sched.wakeups))
+        sched.wakeups[sched.wakeup_count++] = note;
     else
-        doorbell_ring(bell);
+        note_wake(note);
 }
 
 int64_t sched_earliest_timer(void)
@@ -135,8 +135,8 @@ void proc_attach(Proc *p, Machine *m)
     observe(EVENT_PROC_ATTACH, LOAD_RELAXED(&m->current), p->id);
     /* Release: pairs with the load in machine_await_proc. */
     STORE_RELEASE(&m->p, p);
-    if (LOAD_RELAXED(&m->attention) & ATTEND_LOST)
-        machine_clear_request(m, ATTEND_LOST);
+    if (LOAD_RELAXED(&m->requests) & REQUEST_LOST)
+        machine_clear_request(m, REQUEST_LOST);
 }
 
 void proc_detach(Proc *p, MachineState to)
@@ -147,8 +147,8 @@ void proc_detach(Proc *p, MachineState to)
     STORE_RELAXED(&p->m, NULL);
     STORE_RELAXED(&m->p, NULL);
     machine_change(m, to);
-    if (to == M_STRAY)
-        machine_request(m, ATTEND_LOST);
+    if (to == M_WITHOUT_P)
+        machine_request(m, REQUEST_LOST);
 }
 
 void idle_proc_put(Proc *p)

@@ -27,8 +27,8 @@ typedef struct Sched {
     Proc *idle_procs;  /* last in, first out */
     bool procs_chosen; /* by the user, so the default is no longer followed */
     uint64_t handoffs;
-    Doorbell *rings[4]; /* to ring once the lock is released */
-    unsigned ring_count;
+    Note *wakeups[4]; /* to wake once the lock is released */
+    unsigned wakeup_count;
     bool interrupt_poller; /* likewise */
 
     /* Threads; see sched/procs/spare.h and reserve.h. */
@@ -38,8 +38,8 @@ typedef struct Sched {
     unsigned threads;             /* workers, those still starting or leaving included */
     unsigned threads_starting;    /* made, but not yet able to take a P */
     unsigned threads_leaving;
-    unsigned strays; /* Ms in M_STRAY */
-    unsigned pinned; /* Ms whose goroutine is parked on them */
+    unsigned without_p; /* Ms in M_WITHOUT_P */
+    unsigned pinned;    /* Ms whose goroutine is parked on them */
     Convoy convoy;
     GoroutineList deferred;
     ReserveHolder reserve_holders[THREAD_RESERVE];
@@ -80,8 +80,8 @@ INTERNAL Sched sched;
 void sched_lock(void);
 void sched_unlock(void);
 
-/* Rings at sched_unlock, so that the thread does not wake only to find the lock held. */
-void sched_ring_later(Doorbell *bell);
+/* Wakes it at sched_unlock, so that the thread does not wake only to find the lock held. */
+void sched_wake_later(Note *note);
 
 /* Under the lock: the classes of which goroutines, or threads, are on the global queues now. */
 WorkSet sched_goroutines_now(void);

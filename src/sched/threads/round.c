@@ -33,7 +33,7 @@ static void note_progress(const Round *round, Proc *p, Machine *m)
     uint32_t run = LOAD_RELAXED(&m->runs);
     if (proc_makes_short_runs(p) && (int64_t)(run - m->seen_run) * 2 * SHORT_RUN < round->elapsed) {
         STORE_RELAXED(&p->short_runs, false);
-        machine_request(m, ATTEND_REVIEW);
+        machine_request(m, REQUEST_REVIEW);
     }
     if (run != m->seen_run) {
         m->seen_run = run;
@@ -73,7 +73,7 @@ static bool is_blocked(const Machine *m)
 {
     if (LOAD_RELAXED(&m->in_runtime))
         return false;
-    /* A marked call is taken at its word, once it has lasted. */
+    /* A declared blocking call is taken at its word, once it has lasted. */
     if (LOAD_RELAXED(&m->blocking) && is_stalled(m))
         return true;
     /* The CPU clock is a cheap filter, but cannot tell blocked from waiting for a core. */
@@ -98,7 +98,7 @@ static void end_slice(Machine *m, Proc *p)
     /* Time spent waiting for a core is made up for, up to LONGEST_SLICE. */
     if (used - m->slice_cpu_time < TIME_SLICE * 3 / 4 && m->run_length < LONGEST_SLICE)
         return;
-    bool answered = !(LOAD_RELAXED(&m->attention) & ATTEND_PREEMPT);
+    bool answered = !(LOAD_RELAXED(&m->requests) & REQUEST_PREEMPT);
     if (answered || !m->preempt_cpu_time)
         m->preempt_cpu_time = used;
     /* Nobody should wait behind one that cannot be preempted, and busy Ps do not steal `next`. */

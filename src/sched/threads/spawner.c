@@ -20,7 +20,7 @@ static SignalMask worker_mask; /* fixed by spawner_start */
 void spawner_request_trim(bool going_dormant)
 {
     if (trim_notice(going_dormant))
-        doorbell_ring(&spawner.doorbell);
+        note_wake(&spawner.note);
 }
 
 /* One line, once: what the threads are doing is what the program's author needs to know. */
@@ -30,7 +30,7 @@ static void warn_of_shortage(bool at_own_limit)
     for (const Machine *m = machine_first(); m; m = m->all_next) {
         MachineState state = machine_state(m);
         bool is_pinned = LOAD_RELAXED(&m->pin_reason) != PIN_NONE;
-        blocked += state == M_STRAY;
+        blocked += state == M_WITHOUT_P;
         pinned += state == M_SUSPENDED && is_pinned;
         computing += (state == M_SUSPENDED && !is_pinned) || state == M_ACTIVE;
     }
@@ -50,7 +50,7 @@ static void note_failed_start(bool at_own_limit)
     STORE_RELAXED(&sched.threads_exhausted, true);
     /* A program may well live at the limit that it chose, so long as nobody waits for a thread. */
     bool is_felt = !at_own_limit || sched_goroutines_now() || sched.deferred.head;
-    sched_ring_later(&spawner.doorbell);
+    sched_wake_later(&spawner.note);
     sched_unlock();
     if (is_felt && !atomic_exchange_explicit(&warned, true, memory_order_relaxed))
         warn_of_shortage(at_own_limit);
@@ -149,7 +149,7 @@ static void spawner_main(Machine *unused)
             have_perf = true;
         }
         int64_t trim_at = trim_step();
-        doorbell_wait(&spawner.doorbell, time_min(retry_at, trim_at));
+        note_sleep(&spawner.note, time_min(retry_at, trim_at));
     }
 }
 

@@ -47,20 +47,20 @@ bool sched_is_stalled(void)
     if (!idle_before || anything_is_watched_for())
         return false;
     sched_lock();
-    bool stalled = driver->is_idle() && sched.strays == 0 && !watch_may_wake_somebody();
+    bool stalled = driver->is_idle() && sched.without_p == 0 && !watch_may_wake_somebody();
     sched_unlock();
     return stalled && atomic_load_explicit(&sched.activity, memory_order_seq_cst) == activity;
 }
 
-/* Without CPU-time timers, a stray that runs again has to be found and signalled. Returns whether
- * there is any such stray. */
-static bool chase_untimed_strays(void)
+/* Without CPU-time timers, a thread without a P that runs again has to be found and signalled.
+ * Returns whether there is any such thread. */
+static bool chase_untimed_threads(void)
 {
     if (!LOAD_RELAXED(&sched.lacks_cpu_timers))
         return false;
     bool any = false;
     for (Machine *m = machine_first(); m && settings.async_preempt; m = m->all_next) {
-        if (machine_state(m) != M_STRAY || LOAD_RELAXED(&m->cpu_timer) >= 0 ||
+        if (machine_state(m) != M_WITHOUT_P || LOAD_RELAXED(&m->cpu_timer) >= 0 ||
             LOAD_RELAXED(&m->blocking))
             continue;
         any = true;
@@ -96,7 +96,7 @@ static bool do_chores(Monitor *monitor)
         monitor->follow_at = now + DEFAULT_PROCS_PERIOD;
     }
     if (now >= monitor->chase_at) {
-        monitor->chasing = chase_untimed_strays();
+        monitor->chasing = chase_untimed_threads();
         monitor->chase_at = now + TIME_SLICE / 2;
     }
     return resize_move_timers() || monitor->chasing;
@@ -143,7 +143,7 @@ static void plan_wake(int64_t time, int64_t now)
 static void sleep_as_planned(void)
 {
     do
-        doorbell_wait(&sysmon.doorbell, LOAD_RELAXED(&sysmon.wake_at));
+        note_sleep(&sysmon.note, LOAD_RELAXED(&sysmon.wake_at));
     while (os_now() < LOAD_RELAXED(&sysmon.wake_at));
 }
 
