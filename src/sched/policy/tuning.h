@@ -75,6 +75,10 @@
  * errors well below HEAVY_RUN. */
 #define CPU_CLOCK_PERIOD (HEAVY_RUN / 4)
 
+/* A thread that gives up its P looks at this many sleeping ones for one that last ran on its core.
+ * Linux wakes any other on a core that is busy, and may leave this one idle until the next tick. */
+#define NEIGHBOUR_SEARCH 4U
+
 /* ---- Loans; see sched/procs/loan.h ---- */
 
 /* A P makes long runs for LONG_RUN_MEMORY after one of this length. It cannot be trusted to get to

@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "core/observe.h"
+#include "os/thread.h"
 #include "sched/procs/loan.h"
 #include "sched/procs/pick.h"
 #include "sched/procs/queue.h"
@@ -16,7 +17,7 @@
 
 void handoff_give(Proc *p, Machine *m)
 {
-    /* First, since sched_wake_later rings at once when it has too many to remember. */
+    /* First, since sched_wake_later wakes at once when it has too many to remember. */
     proc_attach(p, m);
     if (m == sched.watcher)
         watch_interrupt();
@@ -85,11 +86,11 @@ Machine *handoff_take_successor(Proc *p)
     proc_serve(p, work_class);
 
     if (!(goroutines & WORK_SET(work_class)))
-        return global_pop_thread(&sched.global[work_class]);
+        return pick_thread_of(work_class);
     bool ring_is_due = p->global_went_last && (proc_local_work(p) & WORK_SET(work_class));
     if (!ring_is_due && global_thread_is_first(&sched.global[work_class]))
         return pick_thread(p);
-    return spare_take();
+    return spare_take_near(os_thread_cpu());
 }
 
 bool handoff(Proc *p)
@@ -188,6 +189,7 @@ bool handoff_preempted(Machine *m)
     steal_for_balance(m);
     bool stays_first = usage_finishing_comes_first(p) && shares_job_stays_first(job_time);
     sched_lock();
+    m->core = os_thread_cpu();
     if (proc_is_removed(p) || LOAD_RELAXED(&p->lender) || sched.idle_procs) {
         suspend_preempted(m, p);
         bool went_idle = driver->handoff(p);

@@ -1,5 +1,6 @@
 #include "sched/procs/pick.h"
 
+#include "os/thread.h"
 #include "sched/procs/queue.h"
 #include "sched/procs/watch.h"
 
@@ -83,12 +84,19 @@ Goroutine *pick_local(Proc *p)
     return g ? g : ring_pop(p->ring);
 }
 
+Machine *pick_thread_of(WorkClass work_class)
+{
+    GlobalQueue *queue = &sched.global[work_class];
+    return work_class == WORK_PREEMPTED ? global_pop_thread_near(queue, os_thread_cpu())
+                                        : global_pop_thread(queue);
+}
+
 Machine *pick_thread(Proc *p)
 {
     GlobalQueue *queue = &sched.global[proc_serving(p)];
     p->global_due &= ~WORK_SET(proc_serving(p));
     p->global_went_last = true;
-    return global_thread_is_first(queue) ? global_pop_thread(queue) : NULL;
+    return global_thread_is_first(queue) ? pick_thread_of(proc_serving(p)) : NULL;
 }
 
 /* Long runs are left on the global queue, where every P has the same way to them. */

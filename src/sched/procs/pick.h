@@ -14,6 +14,9 @@ bool pick_is_global(const Proc *p);
 /* The next of that class from p's own queue. NULL if thieves have been quicker. */
 Goroutine *pick_local(Proc *p);
 
+/* Under sched.lock: takes the next suspended thread of a class off its queue. */
+Machine *pick_thread_of(WorkClass work_class);
+
 /* Under sched.lock: if the next of that class is a suspended thread, takes it off its queue. */
 Machine *pick_thread(Proc *p);
 

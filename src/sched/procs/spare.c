@@ -1,12 +1,14 @@
 #include "sched/procs/spare.h"
 
 #include "os/clock.h"
+#include "os/thread.h"
 #include "sched/state/mailbox.h"
 
 void spare_put(Machine *m)
 {
     machine_change(m, M_CACHED);
     m->idle_since = os_now();
+    m->core = os_thread_cpu();
     m->previous = NULL;
     m->next = sched.newest_spare;
     *(m->next ? &m->next->previous : &sched.oldest_spare) = m;
@@ -38,6 +40,18 @@ Machine *spare_take(void)
         return watcher;
     spare_remove(m);
     return m;
+}
+
+Machine *spare_take_near(int core)
+{
+    Machine *m = sched.watcher == machine_current() ? NULL : sched.newest_spare;
+    for (unsigned i = 0; m && i < NEIGHBOUR_SEARCH; i++, m = m->next) {
+        if (m->core == core) {
+            spare_remove(m);
+            return m;
+        }
+    }
+    return spare_take();
 }
 
 /* Under sched.lock: when the oldest is due to end. One for each P and the reserve stay for good, so

@@ -16,5 +16,8 @@ bool spare_exists(void);
 /* A thread to give a P to, or NULL. The watcher comes last, unless it is the caller. */
 Machine *spare_take(void);
 
+/* The same for a caller that is about to sleep; see NEIGHBOUR_SEARCH. */
+Machine *spare_take_near(int core);
+
 /* sysmon: tells a few of the surplus threads to end. Returns when there may be more, or NEVER. */
 int64_t spare_retire(int64_t now);

@@ -4,6 +4,7 @@
  * All under sched.lock. */
 #pragma once
 
+#include "sched/policy/tuning.h"
 #include "sched/state/machine.h"
 
 typedef struct GlobalQueue {
@@ -31,6 +32,7 @@ static inline void global_push_thread(GlobalQueue *queue, Machine *m)
 {
     m->ticket = queue->goroutines_taken + queue->goroutines.length;
     m->next = NULL;
+    m->overtaken = false;
     *(queue->first_thread ? &queue->last_thread->next : &queue->first_thread) = m;
     queue->last_thread = m;
     queue->threads++;
@@ -39,6 +41,7 @@ static inline void global_push_thread(GlobalQueue *queue, Machine *m)
 static inline void global_push_thread_first(GlobalQueue *queue, Machine *m)
 {
     m->ticket = 0;
+    m->overtaken = true;
     m->next = queue->first_thread;
     if (!m->next)
         queue->last_thread = m;
@@ -54,4 +57,24 @@ static inline Machine *global_pop_thread(GlobalQueue *queue)
         queue->threads--;
     }
     return m;
+}
+
+/* The same, but one of the first few may overtake, if it last ran on this core. */
+static inline Machine *global_pop_thread_near(GlobalQueue *queue, int core)
+{
+    Machine *before = queue->first_thread;
+    if (!before || before->core == core || before->overtaken)
+        return global_pop_thread(queue);
+    for (unsigned i = 1; i < NEIGHBOUR_SEARCH && before->next; i++, before = before->next) {
+        Machine *m = before->next;
+        if (m->core != core)
+            continue;
+        queue->first_thread->overtaken = true;
+        before->next = m->next;
+        if (queue->last_thread == m)
+            queue->last_thread = before;
+        queue->threads--;
+        return m;
+    }
+    return global_pop_thread(queue);
 }

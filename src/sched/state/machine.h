@@ -115,7 +115,9 @@ struct Machine {
     Machine *previous; /* among the spare threads */
     Proc *last_p;
     int64_t idle_since;
-    size_t ticket;  /* its place in a GlobalQueue */
+    size_t ticket;  /* its position in a GlobalQueue */
+    int core;       /* where it last ran, while it is spare or preempted */
+    bool overtaken; /* in its GlobalQueue, which happens at most once while it is first */
     bool in_convoy; /* counted in sched.convoy */
     bool dismissed; /* counted in sched.threads_leaving */
 
