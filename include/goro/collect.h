@@ -40,8 +40,8 @@ GORO_API int goro_call_suspended(void (*fn)(void *), void *arg);
  * Returns the old setting. A new goroutine starts with it off; a plain thread is never stopped. */
 GORO_API bool goro_safepoints_only(bool on);
 
-/* Lets a pending preemption or world stop happen. Returns the address of a word that is 0 while none
- * is pending, so that a loop can poll with a load and a branch. Under goro_safepoints_only the
+/* Lets a pending preemption or world stop happen. Returns the address of a word that is 0 while
+ * none is pending, so that a loop can poll with a load and a branch. Under goro_safepoints_only the
  * address holds until the caller's next goro call.
  *
  *     for (const volatile uint32_t *pending = goro_safepoint(); more; step())

@@ -6,7 +6,7 @@
 
 /* The version of these headers. */
 #define GORO_VERSION_MAJOR 0
-#define GORO_VERSION_MINOR 1
+#define GORO_VERSION_MINOR 2
 #define GORO_VERSION_PATCH 0
 
 /* The version of the library that the program runs with, as "MAJOR.MINOR.PATCH". A shared library

@@ -8,7 +8,7 @@ if(GORO_GIT_URL)
   FetchContent_Declare(goro GIT_REPOSITORY ${GORO_GIT_URL} GIT_TAG release)
   FetchContent_MakeAvailable(goro)
 else()
-  find_package(goro 0.1 REQUIRED COMPONENTS ${COMPANIONS})
+  find_package(goro 0.2 REQUIRED COMPONENTS ${COMPANIONS})
 endif()
 
 foreach(kind goro shared static)
