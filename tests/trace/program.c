@@ -145,17 +145,32 @@ TEST_ONCE(yields)
     goro_wg_wait(&done);
 }
 
-static void tick_until_lent(void *unused)
+static void tick(void *unused)
 {
-    LOAN_CONDITION
-    released = true;
+    while (!released)
+        CHECK_EQ(goro_sleep(GORO_MS), 0);
     finish(unused);
+}
+
+/* The trace is written as the program runs. */
+static bool trace_has(const char *text)
+{
+    FILE *file = fopen("trace.json", "r");
+    CHECK(file);
+    bool found = false;
+    for (char line[8192]; !found && fgets(line, sizeof line, file);)
+        found = strstr(line, text) != NULL;
+    fclose(file);
+    return found;
 }
 
 TEST_ONCE(loan)
 {
-    start("ticker", tick_until_lent, NULL);
+    start("ticker", tick, NULL);
     start("hog", hog, NULL);
+    while (!trace_has("\"until\":\"loan\""))
+        usleep(10000);
+    released = true;
     goro_wg_wait(&done);
 }
 
