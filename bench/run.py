@@ -99,6 +99,9 @@ def measure(options):
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     built, absent = build_peers(options)
+    # Every program does the same steps of work, and keeps its files on the build's disk.
+    os.environ["BENCH_STEP_NS"] = built["goro"].step_ns()
+    os.environ["TMPDIR"] = str(options.build / "bench")
     session = results.Session(built, built["goro"].default_procs(), options.scale, options.limit)
     counts = list(dict.fromkeys(map(session.count, options.procs)))
     cases = [(row, procs) for index, procs in enumerate(counts) for row in options.rows

@@ -7,7 +7,7 @@ from .peers import TITLES
 from .table import times
 
 COLOURS = {"goro": "#0b62c4", "go": "#57606a", "tokio": "#e08a1e", "boost": "#9a9fa6",
-           "pthread": "#2a9d78"}
+           "pthread": "#2a9d78", "epoll": "#8250df", "uring": "#bf3989"}
 WIDTH, LEFT, RIGHT, TOP, BAR, GAP = 920, 350, 60, 92, 12, 12
 
 

@@ -11,7 +11,7 @@ from .process import Absent, Failed, output_of, parse_figures
 
 SOURCE = Path(__file__).resolve().parent.parent
 TITLES = {"goro": "goro", "go": "Go", "tokio": "Tokio", "boost": "Boost.Fiber",
-          "pthread": "pthread"}
+          "pthread": "pthread", "epoll": "Bare epoll", "uring": "Bare io_uring"}
 GO_SETTINGS = ("GOMAXPROCS", "GODEBUG", "GOGC", "GOMEMLIMIT")
 
 
@@ -26,8 +26,17 @@ def is_stale(product, sources):
         source.stat().st_mtime > product.stat().st_mtime for source in sources)
 
 
+def cmake_program(build, target, rebuild):
+    """The path of one of CMake's programs, or None if this build does not have it."""
+    listing = (build / "bench/programs.txt").read_text().splitlines()
+    path = dict(line.split(" ", 1) for line in listing).get(target)
+    if path and rebuild:
+        output_of(["cmake", "--build", build, "--target", target])
+    return path and Path(path)
+
+
 class Peer:
-    """A program that takes WORKLOAD SIZE, or --list. Constructing one builds it."""
+    """A program that takes WORKLOAD SIZE [WORK_NS], or --list. Constructing one builds it."""
 
     def __init__(self, program, version, server=None):
         self.program = program
@@ -50,23 +59,25 @@ class Peer:
         environment = default_settings() | self.settings(run, procs, is_default)
         if run.workload == "http":
             return http_load.measure(self.server, environment, run.size, limit)
-        command = [self.program, *self.options(run), run.workload, run.size]
+        command = [self.program, *self.options(run), run.workload, run.size,
+                   *([run.work] if run.work else [])]
         return parse_figures(output_of(command, limit, env=environment))
 
 
 class Goro(Peer):
     def __init__(self, build, needs_http, rebuild):
-        pointer = build / "bench/http_server.path"
         if rebuild:
-            server = ["http_server"] if needs_http and pointer.exists() else []
-            output_of(["cmake", "--build", build, "--target", "bench_goro", *server])
+            output_of(["cmake", "--build", build, "--target", "bench_goro"])
         cache = (build / "CMakeCache.txt").read_text()
         settings = re.findall(r"^(CMAKE_BUILD_TYPE|GORO_CHECKED|GORO_SANITIZE\w*):\w+=(.+)$", cache,
                               re.MULTILINE)
         super().__init__(build / "bench/bench_goro",
                          " ".join(f"{name}={value}" for name, value in settings if value != "OFF"),
-                         Path(pointer.read_text()) if pointer.exists() else None)
+                         cmake_program(build, "http_server", rebuild and needs_http))
         self.workloads.add("http")
+
+    def step_ns(self):
+        return output_of([self.program, "--step-ns"]).strip()
 
     def default_procs(self):
         return int(output_of([self.program, "--procs"], env=default_settings()))
@@ -139,9 +150,28 @@ class Boost(Peer):
 
 class Pthread(Peer):
     def __init__(self, build, needs_http, rebuild):
-        if rebuild:
-            output_of(["cmake", "--build", build, "--target", "bench_pthread"])
-        super().__init__(build / "bench/bench_pthread", "condition variables")
+        super().__init__(cmake_program(build, "bench_pthread", rebuild), "condition variables")
 
 
-KINDS = {"goro": Goro, "go": Go, "tokio": Tokio, "boost": Boost, "pthread": Pthread}
+class Floor(Peer):
+    """A loop on one thread with no runtime, which stands beside the rows on one P."""
+
+    def can_run(self, run):
+        return run.procs == 1 and super().can_run(run)
+
+
+class Epoll(Floor):
+    def __init__(self, build, needs_http, rebuild):
+        super().__init__(cmake_program(build, "bench_epoll", rebuild), "one thread")
+
+
+class Uring(Floor):
+    def __init__(self, build, needs_http, rebuild):
+        program = cmake_program(build, "bench_uring", rebuild)
+        if not program:
+            raise Absent("it needs the package liburing-dev")
+        super().__init__(program, "one thread")
+
+
+KINDS = {"goro": Goro, "go": Go, "tokio": Tokio, "boost": Boost, "pthread": Pthread,
+         "epoll": Epoll, "uring": Uring}

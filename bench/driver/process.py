@@ -2,6 +2,8 @@
 
 import subprocess
 
+UNAVAILABLE = 77  # the exit status of a workload that this machine cannot run
+
 
 class Absent(Exception):
     """Something that a measurement needs is not installed."""
@@ -24,6 +26,8 @@ def output_of(command, limit=None, **options):
         raise TooSlow(f"over {limit:g} s") from None
     except FileNotFoundError:
         raise Absent(f"{command[0]} was not found") from None
+    if done.returncode == UNAVAILABLE:
+        raise Absent(done.stderr.strip())
     if done.returncode != 0:
         said = (done.stdout + done.stderr).strip()[-2000:]
         raise Failed(f"{' '.join(command)} ended with status {done.returncode}\n{said}")

@@ -25,12 +25,12 @@ class Session:
 
     def processes(self, name, row, procs):
         """The one or two processes behind a cell, or none if the peer has no such workload."""
-        runs = [run for run in (row.run, row.over) if run]
+        runs = [dataclasses.replace(run, procs=self.count(run.procs or procs))
+                for run in (row.run, row.over) if run]
         if not all(self.peers[name].can_run(run) for run in runs):
             return []
         # Only goro uses perf events, so the others' plain run serves for both rows.
         return [(name, dataclasses.replace(run, size=max(1, round(run.size * self.scale)),
-                                           procs=self.count(run.procs or procs),
                                            refuse_perf=run.refuse_perf and name == "goro"))
                 for run in runs]
 

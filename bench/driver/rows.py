@@ -10,6 +10,7 @@ class Run:
 
     workload: str
     size: int
+    work: int = 0  # nanoseconds of computation between two waits
     procs: Optional[int] = None  # None: the row's P count
     refuse_perf: bool = False
     preemption: bool = True
@@ -66,6 +67,12 @@ def http(connections, sweep):
     ]
 
 
+def working(workload, work, milliseconds=300):
+    """A run of about that much CPU time, whatever the size of a piece of work."""
+    pieces = {"stages": 4, "stages-buffered": 4, "fork-join": 4, "request": 2}.get(workload, 1)
+    return Run(workload, milliseconds * 1_000_000 // (pieces * (work + 200)), work)
+
+
 # These free up to gigabytes as they end, and a virtual machine may then stall for seconds in fits
 # while it hands the pages back to its host. So all rounds of the others come first.
 LARGE = {"spawn", "skynet", "sleep", "park", "unstarted", "dump", "stats"}
@@ -78,7 +85,22 @@ CPU = {"figure": "cpu_ns", "unit": "CPU ns"}
 P50 = {"figure": "p50_us", "unit": "µs"}
 P95 = {"figure": "p95_us", "unit": "µs"}
 
+PATTERNS = ["stages", "fork-join", "stages-buffered", "pool", "request", "table"]
+
 ROWS = [
+    Row("work", "The work alone", working("work", 750, 100), sweep=False),
+    *(Row(key, key, working(key, 750), sweep=False) for key in PATTERNS[:-1]),
+    Row("fork-join-5us", "fork-join, 5 µs", working("fork-join", 5000), sweep=False),
+    Row("table", "table", working("table", 100), sweep=False),
+    Row("mutex-2", "mutex, 2", working("mutex-2", 750), sweep=False, **CPU),
+    Row("mutex-1000", "mutex, 1,000", working("mutex-1000", 750), sweep=False, **CPU),
+    Row("jobs", "200 jobs of 20 ms", Run("jobs", 200, 20_000_000), sweep=False),
+    Row("tcp-1", "TCP, 1 connection", Run("tcp-1", 15_000)),
+    Row("tcp-50", "TCP, 50 connections", Run("tcp-50", 25_000)),
+    Row("pipe", "pipes", Run("pipe", 30_000), sweep=False),
+    Row("file-read", "cached reads", Run("file-read", 200_000), sweep=False),
+    *(Row(f"sweep-{key}-{work}", f"{key}, {work} ns", working(key, work, 150), sweep=False)
+      for key in PATTERNS for work in (100, 300, 1000, 3000, 10_000, 30_000, 100_000)),
     race("spawn", "Start and finish a million goroutines, each", 1_000_000, 3),
     race("skynet", "Skynet, a node", 1_000_000, 4),
     race("yield", "100 goroutines yield, a yield", 2_000_000, 4),

@@ -1,20 +1,22 @@
 package main
 
 import (
+	"bytes"
 	"net"
 	"runtime"
 	"time"
 )
 
 const (
-	busyPerP  = 256
-	busySteps = 1000
-	tripsEach = 8
+	busyPerP    = 256
+	busySteps   = 1000
+	tripsEach   = 8
+	messageSize = 64
 )
 
 func echo(conn net.Conn) {
 	defer conn.Close()
-	buffer := make([]byte, 64)
+	buffer := make([]byte, messageSize)
 	for {
 		got, err := conn.Read(buffer)
 		if err != nil {
@@ -79,5 +81,29 @@ func runConnections(n int) {
 	starting.open()
 	ending.awaitCrowd()
 	reportEach(start, n*tripsEach)
+	runtime.KeepAlive(clients)
+}
+
+func exchangeOver(connections, n int) {
+	each := (n + connections - 1) / connections
+	clients := connectToEchoes(connections)
+	starting, ending := newGate(connections), newGate(connections)
+	for _, client := range clients {
+		go func() {
+			sent, received := make([]byte, messageSize), make([]byte, messageSize)
+			starting.pass()
+			for i := range each {
+				sent[0] = byte(i)
+				must(client.Write(sent))
+				check(must(client.Read(received)) == messageSize && bytes.Equal(sent, received))
+			}
+			ending.pass()
+		}()
+	}
+	starting.awaitCrowd()
+	start := startStopwatch()
+	starting.open()
+	ending.awaitCrowd()
+	start.report(each * connections)
 	runtime.KeepAlive(clients)
 }

@@ -48,6 +48,20 @@ static const struct workload {
     {"stats", run_stats, 20},
     {"compute-profiled", run_compute_profiled, 10000},
     {"pingpong-profiled", run_pingpong_profiled, 100},
+    {"work", run_work, 100},
+    {"stages", run_stages, 200},
+    {"stages-buffered", run_stages_buffered, 200},
+    {"fork-join", run_fork_join, 100},
+    {"pool", run_pool, 200},
+    {"request", run_request, 200},
+    {"jobs", run_jobs, 20},
+    {"table", run_table, 4000},
+    {"mutex-2", run_mutex_2, 200},
+    {"mutex-1000", run_mutex_1000, 2000},
+    {"tcp-1", run_tcp_1, 20},
+    {"tcp-50", run_tcp_50, 100},
+    {"pipe", run_pipe, 20},
+    {"file-read", run_file_read, 20},
 };
 enum {
     WORKLOAD_COUNT = sizeof workloads / sizeof workloads[0]
@@ -73,7 +87,7 @@ struct request {
     long size;
 };
 
-static int run_request(void *arg)
+static int serve_request(void *arg)
 {
     const struct request *request = arg;
     request->workload->run(request->size);
@@ -86,6 +100,10 @@ int main(int argc, char **argv)
         printf("%d\n", goro_maxprocs(0));
         return 0;
     }
+    if (argc == 2 && strcmp(argv[1], "--step-ns") == 0) {
+        printf("%.4f\n", step_ns());
+        return 0;
+    }
     if (argc == 2 && strcmp(argv[1], "--list") == 0) {
         for (int i = 0; i < WORKLOAD_COUNT; i++)
             puts(workloads[i].name);
@@ -96,12 +114,16 @@ int main(int argc, char **argv)
         argc--;
         argv++;
     }
-    for (int i = 0; i < WORKLOAD_COUNT && (argc == 2 || argc == 3); i++) {
+    for (int i = 0; i < WORKLOAD_COUNT && argc >= 2 && argc <= 4; i++) {
         if (strcmp(argv[1], workloads[i].name) == 0) {
-            long size = argc == 3 ? parse_size(argv[2]) : workloads[i].smoke_size;
-            return goro_main(run_request, &(struct request){&workloads[i], size});
+            long size = argc >= 3 ? parse_size(argv[2]) : workloads[i].smoke_size;
+            if (argc == 4)
+                set_work(parse_size(argv[3]));
+            return goro_main(serve_request, &(struct request){&workloads[i], size});
         }
     }
-    (void)fputs("usage: bench_goro [--refuse-perf] WORKLOAD [SIZE] | --list | --procs\n", stderr);
+    (void)fputs("usage: bench_goro [--refuse-perf] WORKLOAD [SIZE [WORK_NS]]\n"
+                "       bench_goro --list | --procs | --step-ns\n",
+                stderr);
     return 2;
 }

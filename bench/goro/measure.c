@@ -11,6 +11,12 @@ void check_failed(const char *condition, const char *file, int line)
     _Exit(1);
 }
 
+void unavailable(const char *reason)
+{
+    (void)fprintf(stderr, "%s\n", reason);
+    _Exit(77);
+}
+
 void report(const char *name, double value)
 {
     CHECK(printf("%s %.4f\n", name, value) > 0);
@@ -19,6 +25,18 @@ void report(const char *name, double value)
 void report_each(int64_t start, long operations)
 {
     report("ns", (double)(wall_ns() - start) / (double)operations);
+}
+
+struct stopwatch start_stopwatch(void)
+{
+    return (struct stopwatch){wall_ns(), process_cpu_ns()};
+}
+
+void report_times(struct stopwatch start, long operations)
+{
+    struct stopwatch end = start_stopwatch();
+    report("ns", (double)(end.wall - start.wall) / (double)operations);
+    report("cpu_ns", (double)(end.cpu - start.cpu) / (double)operations);
 }
 
 static int compare_samples(const void *left, const void *right)
@@ -33,8 +51,11 @@ void report_percentiles(int64_t *samples, long count)
     qsort(samples, (size_t)count, sizeof *samples, compare_samples);
     int64_t p50 = samples[count / 2];
     int64_t p95 = samples[count * 95 / 100];
+    int64_t p99 = samples[count * 99 / 100];
     report("p50_us", (double)p50 / 1e3);
     report("p95_us", (double)p95 / 1e3);
+    report("p99_us", (double)p99 / 1e3);
+    report("worst_us", (double)samples[count - 1] / 1e3);
 }
 
 long parse_size(const char *text)
@@ -42,7 +63,7 @@ long parse_size(const char *text)
     char *end = NULL;
     long size = strtol(text, &end, 10);
     if (*end != '\0' || size < 1 || size > 1000000000) {
-        (void)fprintf(stderr, "the size must be a number from 1 to 1000000000, not '%s'\n", text);
+        (void)fprintf(stderr, "expected a number from 1 to 1000000000, not '%s'\n", text);
         _Exit(2);
     }
     return size;
@@ -100,4 +121,46 @@ uint64_t churn(uint64_t state, long steps)
         state ^= state << 17;
     }
     return state;
+}
+
+double step_ns(void)
+{
+    const char *given = getenv("BENCH_STEP_NS");
+    if (given) {
+        double ns = strtod(given, NULL);
+        CHECK(ns > 0);
+        return ns;
+    }
+    const long steps = 100000;
+    int64_t best = INT64_MAX;
+    /* Volatile, to keep the computation between the two readings of the clock. */
+    volatile uint64_t state = 1;
+    for (int i = 0; i < 100; i++) {
+        int64_t start = wall_ns();
+        state = churn(state, steps);
+        int64_t took = wall_ns() - start;
+        if (took < best)
+            best = took;
+    }
+    return (double)best / (double)steps;
+}
+
+static long work_steps = 100; /* set before any other thread starts */
+
+void set_work(long nanoseconds)
+{
+    work_steps = (long)((double)nanoseconds / step_ns());
+}
+
+uint64_t work(uint64_t state)
+{
+    return churn(state, work_steps);
+}
+
+uint64_t expected_work(long count, int pieces)
+{
+    uint64_t seeds = 0;
+    for (long i = 0; i < count; i++)
+        seeds ^= mix((uint64_t)i);
+    return churn(seeds, work_steps * pieces);
 }

@@ -5,19 +5,21 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 
 enum {
     BUSY_PER_P = 256,
     BUSY_STEPS = 1000,
-    TRIPS_EACH = 8
+    TRIPS_EACH = 8,
+    MESSAGE_SIZE = 64
 };
 static goro_wg finished;
 
 static void echo(void *arg)
 {
     int fd = *(int *)arg;
-    char buffer[64];
+    char buffer[MESSAGE_SIZE];
     for (ssize_t got; (got = goro_read(fd, buffer, sizeof buffer)) > 0;)
         CHECK(goro_write(fd, buffer, (size_t)got) == got);
     CHECK(goro_close(fd) == 0);
@@ -117,4 +119,55 @@ void run_connections(long n)
     report_each(start, n * TRIPS_EACH);
     gate_open(&ending);
     disconnect(clients, n);
+}
+
+struct caller {
+    int fd;
+    long trips;
+};
+
+static void exchange_messages(void *arg)
+{
+    const struct caller *caller = arg;
+    char sent[MESSAGE_SIZE] = "";
+    char received[MESSAGE_SIZE];
+    gate_pass(&starting);
+    for (long i = 0; i < caller->trips; i++) {
+        sent[0] = (char)i;
+        CHECK(goro_write(caller->fd, sent, sizeof sent) == sizeof sent);
+        CHECK(goro_read(caller->fd, received, sizeof received) == sizeof received);
+        CHECK(memcmp(sent, received, sizeof sent) == 0);
+    }
+    gate_pass(&ending);
+    goro_wg_done(&finished);
+}
+
+static void exchange_over(long connections, long n)
+{
+    long each = (n + connections - 1) / connections;
+    int *clients = connect_to_echoes(connections);
+    gate_expect(&starting, connections);
+    gate_expect(&ending, connections);
+    goro_wg_add(&finished, (int)connections);
+    for (long i = 0; i < connections; i++) {
+        struct caller caller = {clients[i], each};
+        GO_WITH_COPY(exchange_messages, caller);
+    }
+    gate_await_crowd(&starting);
+    struct stopwatch start = start_stopwatch();
+    gate_open(&starting);
+    gate_await_crowd(&ending);
+    report_times(start, each * connections);
+    gate_open(&ending);
+    disconnect(clients, connections);
+}
+
+void run_tcp_1(long n)
+{
+    exchange_over(1, n);
+}
+
+void run_tcp_50(long n)
+{
+    exchange_over(50, n);
 }

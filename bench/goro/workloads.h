@@ -40,6 +40,23 @@ void run_marked_call(long n);
 
 void run_echo(long n);
 void run_connections(long n);
+void run_tcp_1(long n);
+void run_tcp_50(long n);
+
+void run_pipe(long n);
+void run_file_read(long n);
+
+void run_work(long n);
+void run_stages(long n);
+void run_stages_buffered(long n);
+void run_fork_join(long n);
+void run_pool(long n);
+void run_request(long n);
+void run_jobs(long n);
+
+void run_table(long n);
+void run_mutex_2(long n);
+void run_mutex_1000(long n);
 
 void run_trace_switch(long n);
 void run_trace_region(long n);
