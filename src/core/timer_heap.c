@@ -119,10 +119,28 @@ static void fire_until(Firing *firing, TimerWheel *wheel, int64_t until)
         fire_root(firing, root);
 }
 
-void timer_heap_fire(TimerHeap *heap, int64_t now, GoroutineList *woken)
+static GoroutineList pass_late_crowd(Firing *firing)
+{
+    GoroutineList passed = {0};
+    int64_t crowd = crowd_earliest(firing->heap);
+    if (crowd >= firing->now - CROWD_PATIENCE)
+        return passed;
+    fire_until(firing, &firing->heap->main, crowd);
+    GoroutineList *woken = firing->woken;
+    firing->woken = &passed;
+    fire_until(firing, &firing->heap->main, firing->now - CROWD_PATIENCE);
+    firing->woken = woken;
+    /* If they fill the batch, they are a backlog of their own. */
+    if (!firing->fires && passed.head)
+        goroutine_list_append(woken, &passed);
+    return passed;
+}
+
+GoroutineList timer_heap_fire(TimerHeap *heap, int64_t now, GoroutineList *woken)
 {
     Firing firing = {heap, now, woken, FIRE_BATCH, CASCADE_BATCH};
     lock_acquire(&heap->lock, RANK_TIMERS);
+    GoroutineList passed = pass_late_crowd(&firing);
     for (int64_t crowd; (crowd = crowd_earliest(heap)) <= now && firing.fires && firing.moves;) {
         fire_until(&firing, &heap->main, time_max(crowd, now - CROWD_PATIENCE));
         fire_until(&firing, &heap->crowd, time_min(now, wheel_earliest(&heap->main) - 1));
@@ -133,6 +151,7 @@ void timer_heap_fire(TimerHeap *heap, int64_t now, GoroutineList *woken)
     }
     publish_earliest(heap);
     lock_release(&heap->lock, RANK_TIMERS);
+    return passed;
 }
 
 bool timer_heap_move_some(TimerHeap *from, TimerHeap *to)
@@ -153,6 +172,8 @@ bool timer_heap_move_some(TimerHeap *from, TimerHeap *to)
         place(to, timer);
     }
     publish_earliest(to);
+    /* Partner: the fence in lower_limit, which must not find both heaps empty. */
+    atomic_thread_fence(memory_order_release);
     publish_earliest(from);
     bool more = !wheel_is_empty(&from->main) || !wheel_is_empty(&from->crowd);
     lock_release(&to->lock, RANK_TIMERS);

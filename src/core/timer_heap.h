@@ -38,8 +38,9 @@ static inline bool timer_remove(Timer *timer)
 
 /* Fires the timers due at `now`, earliest first, and equal ones in the order of adding. It does a
  * bounded amount of work, so the lock is held briefly: more may be due, even if none fired, for as
- * long as timer_heap_earliest is not past `now`. */
-void timer_heap_fire(TimerHeap *heap, int64_t now, GoroutineList *woken);
+ * long as timer_heap_earliest is not past `now`. Goroutines go on `woken`, but those of the few
+ * timers that passed a crowd are returned: they are no part of its backlog. */
+GoroutineList timer_heap_fire(TimerHeap *heap, int64_t now, GoroutineList *woken);
 
 /* Moves a batch of timers, and returns whether more remain. Those can still be fired and removed.
  */

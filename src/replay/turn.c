@@ -66,8 +66,10 @@ void turn_collect(void)
     turn.yielder = NULL;
 
     GoroutineList woken = {0};
-    while (timer_heap_earliest(&p->timers) <= replay_clock_now())
-        timer_heap_fire(&p->timers, replay_clock_now(), &woken);
+    while (timer_heap_earliest(&p->timers) <= replay_clock_now()) {
+        GoroutineList passed = timer_heap_fire(&p->timers, replay_clock_now(), &woken);
+        goroutine_list_append(&woken, &passed);
+    }
     if (poller_has_waiters()) {
         turn_warn("it waits for real I/O");
         if (turn.moves % POLL_MOVES == 0)

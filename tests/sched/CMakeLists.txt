@@ -3,7 +3,7 @@ add_library(sched_support OBJECT support.c)
 target_include_directories(sched_support PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(sched_support PRIVATE test_support)
 
-foreach(topic blocking environment errno fairness libc lock_thread main preempt process
+foreach(topic blocking environment errno fairness libc lock_thread main preempt process stranded
               resize roots spawn threads world world_stress)
   goro_test(${topic}.c LIBRARIES sched_support)
 endforeach()

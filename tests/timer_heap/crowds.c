@@ -97,3 +97,25 @@ TEST_ONCE(a_later_timer_passes_a_crowd_that_is_behind)
         timer_heap_fire(&heaps[0], heartbeat.deadline + 2 * MILLISECOND, NULL);
     CHECK_OP(fires, <, CROWD / 4);
 }
+
+static int64_t wake_sleeper(Timer *timer, int64_t now, GoroutineList *woken)
+{
+    (void)now;
+    goroutine_list_push(woken, timer->sleeper);
+    return NEVER;
+}
+
+TEST_ONCE(a_timer_that_passes_is_reported_apart_from_the_crowd)
+{
+    add_crowd(START - SECOND, 1, count_fire);
+    static Goroutine sleeper;
+    Timer heartbeat = {
+        .deadline = START + 100 * MILLISECOND, .fire = wake_sleeper, .sleeper = &sleeper};
+    timer_heap_add(&heaps[0], &heartbeat);
+    GoroutineList woken = {0};
+    GoroutineList passed = {0};
+    while (LOAD_RELAXED(&heartbeat.heap))
+        passed = timer_heap_fire(&heaps[0], heartbeat.deadline + 2 * MILLISECOND, &woken);
+    CHECK(passed.head == &sleeper);
+    CHECK(!woken.head);
+}

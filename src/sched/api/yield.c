@@ -72,7 +72,7 @@ void goro_yield(void)
     Proc *p = machine_proc(m);
     WorkClass work_class = class_after_yield(self);
     if (UNLIKELY(!p || !proc_makes_short_runs(p) || ring_is_empty(&p->queue.rings[work_class]) ||
-                 m->has_spawned || pin_is_needed(m))) {
+                 m->has_spawned || sched_starts() != STARTS_OPEN || pin_is_needed(m))) {
         yield_slowly(m, p, self);
     } else {
         goroutine_ready(p, self, G_RUNNING);

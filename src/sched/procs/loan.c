@@ -42,10 +42,17 @@ static bool lend(Proc *p, Machine *m, int64_t now)
     return true;
 }
 
+static bool borrower_may_exist(void)
+{
+    return LOAD_RELAXED(&sched.spare_count) ||
+           (LOAD_RELAXED(&sched.threads_pending) & WORK_SET(WORK_LIGHT));
+}
+
 bool loan_start(Proc *p, int64_t now)
 {
     Machine *m = LOAD_RELAXED(&p->m);
-    if (!m || !settings.async_preempt || !may_lend(p, m, now) || !retake_begin(m, p))
+    if (!m || !settings.async_preempt || !may_lend(p, m, now) || !borrower_may_exist() ||
+        !retake_begin(m, p))
         return false;
     bool lent = lend(p, m, now);
     int timer = LOAD_RELAXED(&m->cpu_timer);
@@ -114,12 +121,12 @@ void loan_forgive(Proc *p)
         (void)handoff_resume_or_queue(lender, WORK_BUSY);
 }
 
-void loan_review(Proc *p)
+void loan_rescue(Proc *p)
 {
-    if (!LOAD_RELAXED(&p->lender) || !LOAD_RELAXED(&sched.idle_count))
+    if (!LOAD_RELAXED(&p->lender))
         return;
     sched_lock();
-    if (LOAD_RELAXED(&p->lender) && sched.idle_procs)
+    if (LOAD_RELAXED(&p->lender))
         loan_forgive(p);
     sched_unlock();
 }

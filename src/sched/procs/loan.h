@@ -22,8 +22,8 @@ void loan_own_proc(Machine *m);
 /* Borrows p, if it is running something heavy and light work may go first. */
 bool loan_start(Proc *p, int64_t now);
 
-/* sysmon: if p is on loan while another P is idle, its lender need not wait for it. */
-void loan_review(Proc *p);
+/* sysmon: if p is on loan, its lender stops waiting for it and takes any P. */
+void loan_rescue(Proc *p);
 
 /* Under sched.lock: gives a P that has no holder back to its lender. */
 void loan_repay(Proc *p);

@@ -156,7 +156,8 @@ void fire_timers(Proc *p, Proc *owner, int64_t now, GoroutineList *runnable)
     if (timer_heap_earliest(&owner->timers) > now)
         return;
     GoroutineList woken = {0};
-    timer_heap_fire(&owner->timers, now, &woken);
+    GoroutineList passed = timer_heap_fire(&owner->timers, now, &woken);
+    make_crowd_runnable(p, &passed, 0, runnable);
     /* The last batch of a backlog holds the timers that fell due meanwhile, which are no part of
      * the crowd. */
     bool backlog = timer_heap_earliest(&owner->timers) <= now;

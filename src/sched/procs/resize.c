@@ -38,8 +38,11 @@ static void lower_limit(void)
 {
     int limit = sched_limit();
     while (proc_state(sched_proc(limit - 1)) == P_DEAD &&
-           timer_heap_earliest(&sched_proc(limit - 1)->timers) == NEVER)
+           timer_heap_earliest(&sched_proc(limit - 1)->timers) == NEVER) {
+        /* Partner: the fence in timer_heap_move_some. Timers move only to lower Ps. */
+        atomic_thread_fence(memory_order_acquire);
         limit--;
+    }
     STORE_RELEASE(&sched.limit, limit); /* pairs with the load in sched_limit */
 }
 

@@ -28,7 +28,7 @@ static Goroutine *take_pinned_successor(Goroutine *self, Proc *p)
     /* Acquire: pairs with the store in handoff_for_pinned. */
     if (!next || next == self || LOAD_ACQUIRE(&next->pinned))
         return next;
-    queue_put_first(p, proc_serving(p), next);
+    queue_put_first(p, goroutine_class(next), next);
     return NULL;
 }
 

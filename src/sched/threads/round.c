@@ -103,8 +103,10 @@ static void end_slice(Machine *m, Proc *p)
         m->preempt_cpu_time = used;
     /* Nobody should wait behind one that cannot be preempted, and busy Ps do not steal `next`. */
     bool immune = !settings.async_preempt || LOAD_RELAXED(&m->preempt_off);
-    if (immune && !answered && LOAD_RELAXED(&sched.count) > 1)
+    if (immune && !answered && LOAD_RELAXED(&sched.count) > 1) {
         queue_rescue(p);
+        loan_rescue(p);
+    }
     if (used - m->preempt_cpu_time >= PREEMPT_PATIENCE && !immune)
         (void)retake(m, p);
     else
@@ -120,7 +122,8 @@ static void review_holder(Round *round, Proc *p, Machine *m)
             round->retook |= retake(m, p);
         return;
     }
-    loan_review(p);
+    if (LOAD_RELAXED(&sched.idle_count))
+        loan_rescue(p);
     bool wanted = (waiting_for(p) || LOAD_RELAXED(&p->lender)) && !LOAD_RELAXED(&sched.idle_count);
     bool slice_over = m->run_length >= TIME_SLICE;
     /* With nobody waiting, a blocked thread still loses its P in the end, so that we can sleep. */

@@ -10,6 +10,7 @@
 #include "sched/procs/reserve.h"
 #include "sched/procs/resize.h"
 #include "sched/procs/spare.h"
+#include "sched/procs/stranded.h"
 #include "sched/procs/watch.h"
 #include "sched/run/preempt.h"
 #include "sched/state/driver.h"
@@ -25,6 +26,7 @@ typedef struct Monitor {
     int64_t paid_until; /* the token bucket of ROUND_PRICE */
     uint64_t activity;  /* as of the last round */
     bool slept_through; /* it was dormant, and nobody had to wake it */
+    Sweep sweep;
     bool chasing;
     int64_t chase_at;
     int64_t follow_at;
@@ -73,10 +75,17 @@ static bool chase_untimed_threads(void)
     return any;
 }
 
+static bool new_goroutines_wait(void)
+{
+    WorkSet work = LOAD_RELAXED(&sched.goroutines_pending);
+    for (int id = sched_limit() - 1; id >= 0; id--)
+        work |= proc_local_work(sched_proc(id));
+    return work & WORK_SET(WORK_NEW);
+}
+
 static void review_convoy(int64_t elapsed)
 {
-    if (!sched_has_trouble(TROUBLE_CONVOY) ||
-        !(LOAD_RELAXED(&sched.goroutines_pending) & WORK_SET(WORK_NEW)))
+    if (!sched_has_trouble(TROUBLE_CONVOY) || !new_goroutines_wait())
         return;
     sched_lock();
     convoy_review(&sched.convoy, elapsed);
@@ -99,7 +108,8 @@ static bool do_chores(Monitor *monitor)
         monitor->chasing = chase_untimed_threads();
         monitor->chase_at = now + TIME_SLICE / 2;
     }
-    return resize_move_timers() || monitor->chasing;
+    bool sweeping = stranded_sweep(&monitor->sweep, now);
+    return resize_move_timers() || monitor->chasing || sweeping;
 }
 
 /* Returns how soon to look again. */
