@@ -1,17 +1,19 @@
 // C++ exceptions across waits. A goroutine may wait inside a handler, or in a destructor during
 // unwinding, and come back on another thread: the exception in flight is still its own.
-#include <goro.h>
+#include <goro.hpp>
 
 #include <array>
 #include <cstdio>
 #include <exception>
 #include <stdexcept>
 #include <string>
+#include <vector>
+
+using namespace std::chrono_literals;
 
 struct Order {
     int number = 0;
     int unwinding = 0; // how many exceptions were in flight after its clean-up had waited
-    std::exception_ptr failure;
 };
 
 class Reservation
@@ -32,44 +34,35 @@ class Reservation
 
 static void place(Order &order)
 {
-    Reservation reservation{order};
-    goro_sleep(GORO_MS);
-    if (order.number % 2 == 1)
-        throw std::runtime_error("item " + std::to_string(order.number) + " is out of stock");
-}
-
-// An exception must not leave a goroutine's function, so this one hands it to whoever waits.
-static void process(void *arg) noexcept
-{
-    Order &order = *static_cast<Order *>(arg);
     try {
-        place(order);
+        Reservation reservation{order};
+        goro::sleep_for(1ms);
+        if (order.number % 2 == 1)
+            throw std::runtime_error("item " + std::to_string(order.number) + " is out of stock");
     } catch (...) {
-        goro_sleep(GORO_MS); // others throw and catch on this thread meanwhile
-        order.failure = std::current_exception();
+        goro::sleep_for(1ms); // others throw and catch on this thread meanwhile
+        throw;
     }
 }
 
 int main()
 {
     std::array<Order, 6> orders;
-    goro_wg group{};
+    std::vector<goro::task<void>> tasks;
     int count = 0;
     for (Order &order : orders) {
         order.number = ++count;
-        if (goro_wg_go(&group, process, &order) != 0)
-            std::terminate();
+        tasks.push_back(goro::async([&order] { place(order); }));
     }
-    goro_wg_wait(&group);
 
-    for (const Order &order : orders) {
-        std::printf("order %d, %d in flight: ", order.number, order.unwinding);
+    for (size_t i = 0; i < orders.size(); i++) {
+        std::string outcome = "placed";
         try {
-            if (order.failure)
-                std::rethrow_exception(order.failure);
-            std::puts("placed");
+            tasks[i].get(); // throws what the task did
         } catch (const std::runtime_error &error) {
-            std::puts(error.what());
+            outcome = error.what();
         }
+        std::printf("order %d, %d in flight: %s\n", orders[i].number, orders[i].unwinding,
+                    outcome.c_str());
     }
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <numeric>
 #include <shared_mutex>
+#include <unistd.h>
 
 static void wait_for_good()
 {
@@ -109,6 +110,21 @@ TEST(a_deadline_throws_and_a_cancel_does_not)
     }
     scope.end();
     CHECK(hook_ran);
+}
+
+TEST(a_guard_lets_the_deadline_reach_libc_until_it_is_unwound)
+{
+    goro::run([] {
+        CHECK(thrown_by<goro::cancelled>([] {
+                  goro::scope scope(1ms);
+                  goro::interruptible guard;
+                  CHECK_OP(sleep(3600), >, 0);
+                  CHECK_EQ(errno, ETIMEDOUT);
+                  goro::throw_if_cancelled();
+              }).timed_out());
+        goro::scope expired(0s);
+        CHECK_EQ(usleep(5000), 0);
+    });
 }
 
 TEST(a_childs_own_deadline_is_its_failure)
