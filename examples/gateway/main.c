@@ -6,9 +6,12 @@
 
 #include <curl/curl.h>
 #include <goro/tls.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#define TRIM_PERIOD (2 * GORO_SEC)
 
 typedef struct Gateway {
     char **argv;
@@ -52,15 +55,26 @@ static void *hand_over(void *arg)
     return restart_start_successor(gateway->argv, &gateway->server) ? gateway : NULL;
 }
 
-/* Returns when it is time to stop. A restart is a task, so that a signal to stop can call it off.
- */
+/* goro gives unused stacks back by itself, but glibc keeps what a burst has freed. */
+static void trim_heap(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MXFAST, 0); /* blocks in fast bins would keep a thread's heap from shrinking */
+    malloc_trim(0);
+#endif
+}
+
+/* Returns when it is time to stop. A restart is a task, so that a stop can call it off. */
 static void await_signals(Gateway *gateway, goro_chan *signals)
 {
     goro_task *restart = NULL;
     for (bool stop = false; !stop;) {
         int number;
         goro_case cases[] = {GORO_RECV(signals, &number), GORO_RECV(goro_task_chan(restart), NULL)};
-        if (goro_select(cases, 2, GORO_FOREVER) == 1) {
+        int chosen = goro_select(cases, 2, TRIM_PERIOD);
+        if (chosen == -EAGAIN) {
+            trim_heap();
+        } else if (chosen == 1) {
             stop = goro_task_join(restart) != NULL;
             restart = NULL;
         } else if (number != SIGHUP) {
@@ -96,6 +110,7 @@ static bool run(Gateway *gateway, const Options *options, SSL_CTX *context)
     if (!add_listener(gateway, options->http, &plain_transport, NULL) ||
         (context && !add_listener(gateway, options->https, &tls_transport, context)))
         return false;
+    trim_heap();
     gateway_open(options);
     goro_chan *signals = goro_chan_new(sizeof(int), 4);
     int error = signals ? serve(gateway, signals) : -ENOMEM;

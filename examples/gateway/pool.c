@@ -87,14 +87,13 @@ static void run_job(void *arg)
     /* The back end may have restarted while the connection was idle. Lookups change nothing. */
     if (outcome.error == -ECONNRESET && was_idle && !goro_cancelled())
         outcome.error = ask_once(pool, &connection, &outcome.lookup);
-    if (outcome.error && goro_cancelled())
+    if (goro_cancelled()) /* a late answer is no answer */
         outcome.error = goro_cancelled();
     goro_scope_end(&scope);
 
     give_back(pool, connection);
     goro_chan_send(job->outcomes, &outcome);
     goro_chan_unref(job->outcomes);
-    goro_wg_done(&pool->users);
 }
 
 static int start_job(Pool *pool, long id, goro_chan *outcomes)
@@ -103,11 +102,9 @@ static int start_job(Pool *pool, long id, goro_chan *outcomes)
     if (error)
         return error;
     Job job = {pool, id, goro_now() + goro_time_left(), goro_chan_ref(outcomes)};
-    goro_wg_add(&pool->users, 1);
     error = goro_spawn(run_job, &job,
                        &(goro_attr){.arg_size = sizeof job, .name = pool->backend->name});
     if (error) {
-        goro_wg_done(&pool->users);
         goro_chan_unref(outcomes);
         goro_sem_release(&pool->places, 1);
     }
@@ -137,7 +134,7 @@ void pool_count(Pool *pool, int *in_use, int *idle)
 
 void pool_drain(Pool *pool)
 {
-    goro_wg_wait(&pool->users);
+    goro_sem_acquire(&pool->places, pool->places.size);
     while (pool->idle_count > 0)
         pool->backend->disconnect(pool->idle[--pool->idle_count]);
 }

@@ -40,7 +40,6 @@ typedef struct Pool {
     const Backend *backend;
     const char *address;
     goro_sem places;  /* one for each connection that may be in use */
-    goro_wg users;    /* goroutines that hold a place */
     goro_mutex mutex; /* guards the rest */
     int in_use;
     int idle_count;
@@ -53,5 +52,5 @@ int pool_ask(Pool *pool, Lookup *lookup);
 
 void pool_count(Pool *pool, int *in_use, int *idle);
 
-/* Waits for the connections that are in use, and closes all. */
+/* Outside every scope: waits for the connections that are in use, and closes all. */
 void pool_drain(Pool *pool);
