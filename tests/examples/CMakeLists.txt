@@ -92,10 +92,21 @@ elseif(NOT CURL_PROGRAM OR NOT OPENSSL_PROGRAM)
   goro_skip(examples.gateway curl)
   goro_skip(examples.gateway openssl)
 else()
+  # What was found may be a link to the server, with no psql beside it.
+  get_filename_component(postgres ${POSTGRES_PROGRAM} REALPATH)
+  get_filename_component(postgres_bin ${postgres} DIRECTORY)
+
   add_executable(gateway_client gateway_client.c)
   target_link_libraries(gateway_client PRIVATE goro)
   target_compile_definitions(gateway_client PRIVATE _GNU_SOURCE)
-  get_filename_component(postgres_bin ${POSTGRES_PROGRAM} DIRECTORY)
   goro_script_test(examples.gateway gateway.sh $<TARGET_FILE:gateway> $<TARGET_FILE:gateway_client>
-    ${server} ${postgres_bin} $<IF:$<BOOL:${GORO_PLAIN_BUILD}>,3000,150> TIMEOUT 180)
+    ${server} ${postgres_bin} TIMEOUT 180)
+
+  find_package(CURL QUIET)
+  pkg_check_modules(clients QUIET IMPORTED_TARGET libpq hiredis openssl)
+  add_executable(interrupted_libraries interrupted_libraries.c)
+  target_link_libraries(interrupted_libraries PRIVATE goro CURL::libcurl PkgConfig::clients)
+  target_compile_definitions(interrupted_libraries PRIVATE _GNU_SOURCE)
+  goro_script_test(examples.interrupted_libraries interrupted_libraries.sh
+    $<TARGET_FILE:interrupted_libraries> ${server} ${postgres_bin} TIMEOUT 120)
 endif()

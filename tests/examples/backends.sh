@@ -9,8 +9,10 @@ unset "${!PG@}"
 PGPASSWORD=$(od -An -N12 -tx1 /dev/urandom | tr -d ' ')
 export PGPASSWORD
 gateways=()
+frozen=()
 
 end_everything() {
+    kill -CONT "${frozen[@]}" 2>/dev/null
     kill -QUIT "${postgres:-}" 2>/dev/null && wait "$postgres" # so that it frees its shared memory
     # shellcheck disable=SC2046
     { kill -KILL $(jobs -p) "${gateways[@]}"; wait; } 2>/dev/null
@@ -18,9 +20,24 @@ end_everything() {
 }
 trap 'set +e; end_everything' EXIT
 
-# await COMMAND...: the test's time limit catches one that never succeeds.
+# await COMMAND...: repeats it until it succeeds, and after a minute fails with its last words.
 await() {
-    until "$@" >/dev/null 2>&1; do sleep 0.02; done
+    local limit=$((SECONDS + 60))
+    until "$@" >awaited 2>&1; do
+        ((SECONDS < limit)) || fail "waiting for $*: $(cat awaited; tail ./*.log)"
+        sleep 0.05
+    done
+}
+
+# freeze PID...: until thaw.
+freeze() {
+    frozen=("$@")
+    kill -STOP "$@"
+}
+
+thaw() {
+    kill -CONT "${frozen[@]}"
+    frozen=()
 }
 
 sql() {
@@ -32,9 +49,11 @@ redis() {
 }
 
 start_redis() {
+    rm -f redis.log
     setpriv --pdeathsig KILL redis-server --bind "$host" --port 16379 --save '' >redis.log &
     redis_server=$!
-    await redis set status:1 online
+    await grep 'Ready to accept' redis.log
+    expect "Redis" OK "$(redis set status:1 online)"
 }
 
 # start_backends POSTGRES_BIN HTTP_SERVER. A user's row takes `seconds` to read.
@@ -56,11 +75,11 @@ start_backends() {
     start_redis
     start_server "$2" 127.0.0.1:0
     upstream=$address
-    await sql "SELECT 1"
+    await grep 'ready to accept' postgres.log
     sql "CREATE TABLE people(id bigint PRIMARY KEY, name text, seconds float);
          CREATE VIEW users AS SELECT id, name FROM people, pg_sleep(seconds);
-         INSERT INTO people VALUES (1, 'Zoë', 0), (2, 'Slow', 3600), (3, repeat('x', 1025), 0),
-             (4, E'two\nstatus: lines', 0), (60000, 'Slow upstream', 0)"
+         INSERT INTO people VALUES (1, 'Zoë', 0), (2, 'Stuck', 3600), (3, repeat('x', 1025), 0),
+             (4, E'two\nstatus: lines', 0), (5, 'Slow', 1.5), (60000, 'Slow upstream', 0)"
 }
 
 # Reads a gateway's announcement into $gateway, $http and $https.
@@ -73,8 +92,8 @@ hear_gateway() {
 start_gateway() {
     rm -f announcements
     mkfifo announcements
-    "$@" --http=127.0.0.1:0 --postgres="$postgres_address" --redis="$host:16379" \
-        --upstream="$upstream/delay?ms=" >announcements 2>gateway.log &
+    "$@" --http=127.0.0.1:0 --postgres="$postgres_address application_name=gateway" \
+        --redis="$host:16379" --upstream="$upstream/delay?ms=" >announcements 2>gateway.log &
     exec 6<announcements
     hear_gateway
 }

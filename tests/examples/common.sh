@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC2034 # the scripts use what it sets
 # What the scripts here share. Each runs in a scratch folder, and leaves no process behind.
 set -euo pipefail
 

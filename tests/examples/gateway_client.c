@@ -96,8 +96,7 @@ static void report(Client *clients, size_t count)
     qsort(clients, count, sizeof *clients, by_time);
     const Client *median = &clients[count / 2];
     fprintf(stderr, "each client's slowest answer: median %.1f ms, greatest %.1f ms\n",
-            (double)median->slowest / GORO_MS,
-            (double)clients[count - 1].slowest / GORO_MS);
+            (double)median->slowest / GORO_MS, (double)clients[count - 1].slowest / GORO_MS);
 }
 
 int main(int argc, char **argv)

@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC2154 # common.sh sets them
 # usage: http_curl.sh HTTP_SERVER
 source "$(dirname "$0")/common.sh"
 
