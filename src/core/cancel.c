@@ -166,7 +166,7 @@ static bool descend(CancelToken *token, CancelCause cause, int64_t now, Goroutin
     if (now >= token->deadline) {
         expire(token);
     } else if (settle(token, cause)) {
-        /* Partner: the fence in wait_park; see wait_claim_cancelled. */
+        /* Partner: the fence in park_with_limits; see wait_claim_cancelled. */
         atomic_thread_fence(memory_order_seq_cst);
         for (ScopeWatch *watch = token->watches; watch; watch = watch->next)
             scope_watch_notify(watch, woken);

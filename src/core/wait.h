@@ -60,7 +60,7 @@ ALWAYS_INLINE bool wait_claim(Goroutine *g)
 }
 
 /* For a canceller, which sets the token's reason and runs a seq_cst fence first; the partner is the
- * fence in wait_park, after which the waiter reads the reason. One sees the other. */
+ * fence in park_with_limits, after which the waiter reads the reason. One sees the other. */
 static inline bool wait_claim_cancelled(Goroutine *g)
 {
     uint8_t claim = CLAIM_CANCELLABLE;

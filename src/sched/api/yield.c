@@ -16,7 +16,8 @@ ALWAYS_INLINE WorkClass class_after_yield(const Goroutine *self)
 
 static void queue_yielder(Machine *m, Proc *p, Goroutine *self, bool pinned)
 {
-    /* Behind all that it has started, or a loop would start more than ever run. */
+    /* A goroutine that has just started others waits behind them, or a loop of spawn and yield
+     * would grow the queue without bound. */
     WorkClass work_class = m->has_spawned ? WORK_NEW : class_after_yield(self);
     /* But it has started, and must not be held up with those that wait for a thread. */
     if (pinned || LOAD_RELAXED(&sched.threads_exhausted) || sched_has_trouble(TROUBLE_CONVOY)) {

@@ -29,8 +29,8 @@ WorkClass shares_choose(Shares *shares, WorkSet waiting)
 
 static void charge_light(Shares *shares, int64_t time)
 {
-    /* One that turned out heavy should not make the rest pause. But it did go first, so the busy
-     * class pays for it only while that is within its share. */
+    /* Time beyond HEAVY_RUN is charged to the busy class, so that one overrun does not pause all
+     * light work; but only while that class is under two slices ahead. */
     int64_t overrun = time - HEAVY_RUN;
     if (overrun > 0 && shares->lead[WORK_BUSY] + overrun <= 2 * TIME_SLICE) {
         shares->lead[WORK_BUSY] += overrun;
@@ -63,7 +63,8 @@ void shares_give_way(Shares *shares, WorkClass work_class)
 
 void shares_job_finished(Shares *shares, int64_t time)
 {
-    /* What is kept back pays for half a start, so the crowd shrinks and yet starts go on. */
+    /* Refund all but half the cost of starting a job, so that jobs start a little more slowly than
+     * they finish. */
     int64_t kept_back = TIME_SLICE / NEW_WEIGHT / 2;
     shares->lead[WORK_PREEMPTED] -= time_max(time_min(time, FINISH_EFFORT) - kept_back, 0);
 }

@@ -10,8 +10,8 @@
  * and a class with nothing to run saves nothing up. The bounds follow:
  *
  * 1. Light work that wants less than half of the P never empties the bucket, so it is chosen at
- *    every switch. If no switch comes, it borrows the P (sched/procs/loan.h). If it wants more, it
- *    gets half, and heavy work keeps the other half.
+ *    every switch. If no switch comes, it borrows the P (sched/procs/loan.h). If it wants more,
+ *    heavy work keeps at least half of the P, and a pause can last until a heavy job's slice ends.
  * 2. Each new job that uses a whole slice lets the preempted ones have half a slice. So N endless
  *    jobs have all started after 1.5 N slices of P time, and from then on go round in one queue.
  * 3. A new goroutine that comes later is at most one slice ahead of the others, so it waits for the

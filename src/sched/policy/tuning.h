@@ -1,4 +1,4 @@
-/* Every constant of the scheduler, with its reason. Builds for tests may change those under
+/* The constants of scheduling, each with its reason. Builds for tests may change those under
  * #ifndef. */
 #pragma once
 

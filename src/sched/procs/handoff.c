@@ -236,7 +236,7 @@ void machine_await_proc(Machine *m)
 void handoff_regain(Machine *m)
 {
     Goroutine *self = LOAD_RELAXED(&m->current);
-    /* A lender's slice goes on. Only a thread that holds a P can become one. */
+    /* A lender's slice goes on. If it has a P again already, that is a loan repaid. */
     bool was_lender = LOAD_RELAXED(&m->is_lender) || machine_proc(m);
     WorkClass work_class = was_lender ? WORK_BUSY : usage_after_calls(m, self);
     sched_lock();

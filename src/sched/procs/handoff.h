@@ -3,7 +3,8 @@
  * A P only ever goes to a thread that already exists, because making one needs malloc, whose lock a
  * suspended thread may hold. The policy chooses a class, as at any switch. If the next of that
  * class is a suspended thread, which was preempted or is back from a blocking call, that gets the
- * P; else a spare thread does. No thread stays suspended while a P is idle. */
+ * P; else a spare thread does. No thread stays suspended while a P is idle, except a lender until
+ * sysmon's next round. */
 #pragma once
 
 #include "sched/state/sched.h"

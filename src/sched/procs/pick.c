@@ -57,7 +57,9 @@ static void limit_chain(Proc *p, WorkClass work_class)
     int32_t out_of_turn = (int32_t)(p->chains[work_class].head - head);
     if (out_of_turn < 0)
         p->chains[work_class].head = head;
-    if (out_of_turn < 0 || ring_is_empty(ring))
+    if (ring_is_empty(ring))
+        p->chains[work_class].since = NEVER;
+    else if (out_of_turn < 0 || p->chains[work_class].since == NEVER)
         p->chains[work_class].since = p->now;
     if (p->now - p->chains[work_class].since < CHAIN_SLICE)
         return;

@@ -23,6 +23,8 @@ static int allocate_procs(int count)
             return -ENOMEM;
         p->id = id;
         proc_serve(p, WORK_LIGHT);
+        for (size_t ring = 0; ring < RINGS; ring++)
+            p->chains[ring].since = NEVER;
         timer_heap_init(&p->timers);
         Proc *none = NULL;
         /* Release: pairs with the load in sched_proc. */

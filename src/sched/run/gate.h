@@ -46,7 +46,8 @@ ALWAYS_INLINE Goroutine *runtime_enter(void)
 ALWAYS_INLINE void runtime_leave(Goroutine *self)
 {
     Machine *m = self->m;
-    /* Release: pairs with the load in retake, which then owns what this thread did to the P. */
+    /* Release: pairs with the load in retake_begin, which then owns what this thread did to the P.
+     */
     STORE_RELEASE(&m->in_runtime, false);
     jitter();
     /* Partner: this thread's own signal handler, which leaves requests to us while we are in. */

@@ -126,7 +126,7 @@ void goro_preempt_enable(void)
     if (depth == (unsigned)world_is_stopped_by(m))
         fatal("goro_preempt_enable without goro_preempt_disable");
     /* Outside the runtime, since entering may wait for a P, which would hold up a world stop.
-     * Release: pairs with the load in world_halt. */
+     * Release: pairs with the load in machine_disables_stops. */
     STORE_RELEASE(&m->preempt_off, depth - 1);
     machine_update_bound(m);
     atomic_signal_fence(memory_order_seq_cst); /* partner: this thread's SIGURG handler */

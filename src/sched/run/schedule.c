@@ -91,7 +91,8 @@ static Goroutine *find_work(Machine *m)
 
 static void execute(Machine *m, Goroutine *g)
 {
-    /* It may still be on its way off another thread. Acquire: pairs with the store in pin_park. */
+    /* It may still be on its way off another thread. Acquire: pairs with the store in
+     * handoff_for_pinned. */
     for (unsigned round = 0; !can_switch_to(g); back_off(&round)) {
         if (LOAD_ACQUIRE(&g->pinned)) {
             Proc *p = machine_proc(m);
@@ -109,8 +110,13 @@ static void execute(Machine *m, Goroutine *g)
 void schedule(Machine *m)
 {
     while (!m->retiring) {
-        if (!machine_proc(m) && !idle_until_work(m))
-            return;
+        if (!machine_proc(m)) {
+            if (!idle_until_work(m))
+                return;
+            /* Waking is charged to no class, or the one that we were woken for could lose its
+             * turn. */
+            machine_proc(m)->now = os_now();
+        }
         Goroutine *g = m->handed ? m->handed : find_work(m);
         m->handed = NULL;
         if (m->spinning)

@@ -112,7 +112,7 @@ Machine *machine_new(void)
 
 void machine_free(Machine *m)
 {
-    /* Release: pairs with the load in world_halt. */
+    /* Release: pairs with the load in world_has_stopped. */
     STORE_RELEASE(&m->quiet, true);
     sched_lock();
     machine_change(m, M_DEAD);

@@ -62,7 +62,7 @@ struct Proc {
     bool global_went_last;
     struct {
         uint32_t head; /* the furthest that the ring's has been seen */
-        int64_t since;
+        int64_t since; /* when it last advanced; NEVER while the ring is empty */
     } chains[RINGS];
 
     int64_t last_steal;

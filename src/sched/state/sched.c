@@ -133,7 +133,7 @@ void proc_attach(Proc *p, Machine *m)
     m->last_p = p;
     machine_change(m, M_ACTIVE);
     observe(EVENT_PROC_ATTACH, LOAD_RELAXED(&m->current), p->id);
-    /* Release: pairs with the load in machine_await_proc. */
+    /* Release: pairs with the load in sleep_until_given_proc. */
     STORE_RELEASE(&m->p, p);
     if (LOAD_RELAXED(&m->requests) & REQUEST_LOST)
         machine_clear_request(m, REQUEST_LOST);

@@ -161,7 +161,7 @@ static void sleep_as_planned(void)
 static bool go_dormant(const Monitor *monitor)
 {
     sched_lock();
-    /* With no thread to watch the poller, sysmon does. A pinned goroutine could still run. */
+    /* Stay awake to poll if no thread is left to: what that wakes may be pinned, and need none. */
     bool idle = driver->is_idle() && (LOAD_RELAXED(&sched.watcher_polls) || !poller_has_waiters());
     if (idle)
         atomic_store_explicit(&sysmon.dormant, true, memory_order_seq_cst);
