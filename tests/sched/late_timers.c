@@ -1,6 +1,5 @@
-/* A timer must not wait out sysmon's slowest tick because the thread that was to watch it has
- * turned to other things. The linker sends goro's readings of the clock here, to make a thread
- * late. */
+/* A timer is not left to a thread that has turned to other things; see src/sched/procs/watch.h. The
+ * linker sends goro's readings of the clock here, to make a thread late. */
 #include "support.h"
 
 #include <dirent.h>
@@ -68,49 +67,62 @@ static void do_nothing(void *arg UNUSED)
 {
 }
 
-/* Returns as sysmon begins a sleep of 10 ms. A trickle of tasks keeps it from sleeping for good. */
-static void await_slow_tick(void)
+/* Returns once sysmon has stopped ticking, so that it comes back only if it is told to. */
+static void await_dormant_sysmon(void)
 {
     static const char sleeps[] = "\nvoluntary_ctxt_switches:";
-    for (int64_t tick = 0; tick < 9 * GORO_MS;) {
-        int64_t began = goro_now();
-        long seen = thread_status(sysmon_id, sleeps);
+    if (!sysmon_id)
         start(do_nothing, NULL);
-        while (thread_status(sysmon_id, sleeps) == seen)
-            block_for(100 * GORO_US);
-        tick = goro_now() - began;
+    AWAIT(sysmon_id);
+    for (long seen = -1;; block_for(3 * GORO_MS)) {
+        long before = seen;
+        seen = thread_sleeps(sysmon_id) ? thread_status(sysmon_id, sleeps) : -1;
+        if (seen >= 0 && seen == before)
+            return;
+    }
+}
+
+/* Leaves sysmon stuck at that reading of the clock after its next wake. */
+static void hold_sysmon(int reading)
+{
+    readings_left = reading;
+    for (start(do_nothing, NULL); !sysmon_held; block_for(100 * GORO_US)) {
+        if (thread_sleeps(sysmon_id) && readings_left)
+            start(do_nothing, NULL);
     }
 }
 
 static int64_t slept;
+static uint64_t slices_ended;
 
 static void sleep_then_finish(int64_t duration)
 {
+    uint64_t preemptions = stats_now().preemptions;
     int64_t began = goro_now();
     goro_sleep(duration);
     slept = goro_now() - began;
+    slices_ended = stats_now().preemptions - preemptions;
     finishing = true;
 }
 
-/* The fault makes every sleep last 9 ms or so. Time spent waiting for a core is not counted, so a
- * busy machine can hide the fault but cannot fail the test. */
+/* A forgotten timer fires never, or when a hog's slice ends, or when sysmon wakes for some other
+ * reason. Time spent waiting for a core is not counted, so a busy machine cannot fail the test. */
 static void check_on_time(void (*trial)(void))
 {
     if (test_is_slow())
         test_skip("it measures milliseconds");
-    start(do_nothing, NULL);
-    AWAIT(sysmon_id);
+    await_dormant_sysmon();
     if (time_without_a_core() == 0)
         test_skip("the kernel does not count waits for a core");
-    int late = 0;
-    for (int round = 0, on_time = 0; round < 40 && on_time < 8; round++) {
-        await_slow_tick();
+    for (int late = 0, on_time = 0; on_time < 6;) {
+        await_dormant_sysmon();
         int64_t before = time_without_a_core();
         trial();
         join_all();
         finishing = false;
-        on_time += slept < 6 * GORO_MS;
-        late += slept - (time_without_a_core() - before) >= 6 * GORO_MS;
+        bool is_late = slices_ended > 0 || slept - (time_without_a_core() - before) >= 8 * GORO_MS;
+        late += is_late;
+        on_time += !is_late;
         CHECK_OP(late, <, 12);
     }
 }
@@ -239,20 +251,47 @@ static void start_hog_and_nap(void *arg UNUSED)
 
 static void nap_during_a_round(void)
 {
-    readings_left = held_at_reading;
-    start(do_nothing, NULL); /* in case sysmon has gone to sleep for good */
-    while (!sysmon_held)
-        block_for(100 * GORO_US);
+    hold_sysmon(held_at_reading);
     start(start_hog_and_nap, NULL);
 }
 
 TEST_ALONE(sysmon_is_told_in_the_middle_of_a_round)
 {
     set_procs(1);
-    /* With a timer to look at, it reads the clock just after it has found the P idle. */
+    /* With a timer to look at, it reads the clock just after it has found the P idle. If it is not
+     * told of the work, it sleeps until that timer. */
     goro_timer *later = goro_timer_new(1000 * GORO_SEC);
     CHECK(later);
-    for (held_at_reading = 1; held_at_reading <= 3; held_at_reading++)
+    for (held_at_reading = 1; held_at_reading <= 6; held_at_reading++)
         check_on_time(nap_during_a_round);
+    goro_timer_free(later);
+}
+
+static void read_nap_pipe(void *done)
+{
+    read_byte(nap_pipe);
+    set_flag(done);
+}
+
+/* sysmon would make up for a missing watcher within a tick, and so hide the fault. */
+TEST(idle_procs_are_watched_without_sysmon)
+{
+    CHECK_EQ(pipe2(nap_pipe, O_NONBLOCK | O_CLOEXEC), 0);
+    goro_timer *later = goro_timer_new(1000 * GORO_SEC);
+    CHECK(later);
+    await_dormant_sysmon();
+    hold_sysmon(1);
+    for (int round = 0; round < 10; round++) {
+        atomic_bool was_read = false, was_called = false;
+        start(read_nap_pipe, &was_read);
+        start(nap, NULL);
+        AWAIT(finishing);
+        CHECK_EQ(goro_after_func(GORO_MS, set_flag, &was_called, NULL), 0);
+        AWAIT(was_called);
+        write_byte(nap_pipe);
+        finish_all();
+        CHECK(was_read);
+    }
+    sysmon_held = false;
     goro_timer_free(later);
 }
