@@ -21,9 +21,10 @@ static inline unsigned reserve_size(unsigned threads)
 
 /* Zeroed is no convoy. */
 typedef struct Convoy {
-    unsigned waiters;   /* threads that lost their P while they waited for a mutex */
-    unsigned extension; /* how many are allowed beyond CONVOY_LENGTH */
-    int64_t full_for;   /* how long it has been full without a break */
+    unsigned waiters;         /* threads that lost their P while they waited for a mutex */
+    unsigned extension;       /* how many are allowed beyond CONVOY_LENGTH */
+    int64_t full_for;         /* how long it has been full without a break */
+    unsigned halfway_waiters; /* as of the middle of the slice that full_for is counting */
 } Convoy;
 
 static inline bool convoy_is_full(const Convoy *convoy)
