@@ -49,7 +49,10 @@ void shares_charge(Shares *shares, WorkClass work_class, int64_t time)
     /* A run that could not be ended in time is not the fault of the rest of its class. */
     time = time_min(time, LONGEST_SLICE);
     shares->lead[work_class] += work_class == WORK_NEW ? time / NEW_WEIGHT : time;
-    shares->light_spent = time_max(shares->light_spent - time, 0);
+    /* A pause lasts to the end of the slice, which is longer than the bucket holds. Light work gets
+     * that time back, or it would have a third of the P and might never catch up. */
+    int64_t least_spent = shares->light_paused ? -TIME_SLICE : time_min(shares->light_spent, 0);
+    shares->light_spent = time_max(shares->light_spent - time, least_spent);
     shares->light_paused &= shares->light_spent > LIGHT_BURST / 2;
 }
 
@@ -61,10 +64,18 @@ void shares_give_way(Shares *shares, WorkClass work_class)
     }
 }
 
-void shares_job_finished(Shares *shares, int64_t time)
+int64_t shares_credit_for_job(int64_t time)
 {
     /* Refund all but half the cost of starting a job, so that jobs start a little more slowly than
      * they finish. */
     int64_t kept_back = TIME_SLICE / NEW_WEIGHT / 2;
-    shares->lead[WORK_PREEMPTED] -= time_max(time_min(time, FINISH_EFFORT) - kept_back, 0);
+    return time_max(time_min(time, FINISH_EFFORT) - kept_back, 0);
+}
+
+int64_t shares_hold_starts(Shares *shares, int64_t credit)
+{
+    int64_t behind = shares->lead[WORK_PREEMPTED] + 1 - shares->lead[WORK_NEW];
+    int64_t spent = time_min(time_max(behind, 0), credit);
+    shares->lead[WORK_NEW] += spent;
+    return credit - spent;
 }

@@ -5,9 +5,10 @@
  * decide is how a P divides its time between the classes.
  *
  * Light work goes first, out of a token bucket: it holds LIGHT_BURST, and fills as the other
- * classes run. Once it is empty, light work pauses until it is half full. The other three get time
- * by their weights, new : busy : preempted = 2 : 1 : 1. The one that is furthest behind goes next,
- * and a class with nothing to run saves nothing up. The bounds follow:
+ * classes run. Once it is empty, light work pauses until it is half full and the run in progress
+ * has ended, and is repaid for all of that run. The other three get time by their weights,
+ * new : busy : preempted = 2 : 1 : 1. The one that is furthest behind goes next, and a class with
+ * nothing to run saves nothing up. The bounds follow:
  *
  * 1. Light work that wants less than half of the P never empties the bucket, so it is chosen at
  *    every switch. If no switch comes, it borrows the P (sched/procs/loan.h). If it wants more,
@@ -19,15 +20,16 @@
  *
  * A preempted job holds a thread, and by 2 alone finite jobs would be started faster than they
  * finish. So while new goroutines wait and the preempted are a crowd, the job at the front stays
- * there for up to FINISH_EFFORT, and if it finishes, its class gets that time back. Jobs then start
- * as fast as they finish. Endless jobs earn nothing, so they delay no start. */
+ * there for up to FINISH_EFFORT. If it finishes, that time becomes credit, with which a P puts off
+ * starts. Jobs then start as fast as they finish. Endless jobs earn nothing, so they delay no
+ * start. All Ps share the credit, since one may finish every job that the others have worked on. */
 #pragma once
 
 #include "sched/policy/debt.h"
 
 /* One P's accounts. Zeroed is a fresh start. */
 typedef struct Shares {
-    int64_t light_spent; /* what is missing from the bucket */
+    int64_t light_spent; /* what is missing from the bucket; negative after a long pause */
     bool light_paused;
     int64_t lead[WORK_CLASSES]; /* weighted time ahead of the class that is furthest behind */
 } Shares;
@@ -47,10 +49,13 @@ static inline bool shares_is_crowd(unsigned preempted_threads, unsigned procs)
 }
 
 /* While they are a crowd and new goroutines wait, for a job that has run for `time` since its first
- * preemption: whether it stays at the front of the queue when preempted again; and the refund when
+ * preemption: whether it stays at the front of the queue when preempted again; and the credit when
  * it waits or ends instead. */
 static inline bool shares_job_stays_first(int64_t time)
 {
     return time > 0 && time < FINISH_EFFORT;
 }
-void shares_job_finished(Shares *shares, int64_t time);
+int64_t shares_credit_for_job(int64_t time);
+
+/* Spends as much of `credit` as puts preempted jobs before new ones, and returns the rest. */
+int64_t shares_hold_starts(Shares *shares, int64_t credit);

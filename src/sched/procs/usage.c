@@ -22,10 +22,26 @@ void usage_begin_run(Machine *m, int64_t now)
     (void)take_cpu_time(m, now);
 }
 
+static bool starts_are_waiting(const Proc *p)
+{
+    return work_to_run(proc_local_work(p) | sched_pending(), sched_starts()) & WORK_SET(WORK_NEW);
+}
+
 bool usage_finishing_comes_first(const Proc *p)
 {
-    return sched_has_trouble(TROUBLE_PREEMPTED_CROWD) &&
-           (work_to_run(proc_local_work(p) | sched_pending(), sched_starts()) & WORK_SET(WORK_NEW));
+    return sched_has_trouble(TROUBLE_PREEMPTED_CROWD) && starts_are_waiting(p);
+}
+
+/* Adds what a job has earned to the shared credit, and spends p's part. A P that comes in between
+ * finds none, and at worst starts one job early. */
+static NOINLINE void settle_job_credit(Proc *p, int64_t earned)
+{
+    int64_t credit = atomic_exchange_explicit(&sched.job_credit, 0, memory_order_relaxed);
+    if (!starts_are_waiting(p))
+        return; /* it lapses, or it would hold up a goroutine that comes much later */
+    if (sched_has_trouble(TROUBLE_PREEMPTED_CROWD))
+        credit = shares_hold_starts(&p->shares, credit + earned);
+    atomic_fetch_add_explicit(&sched.job_credit, credit, memory_order_relaxed);
 }
 
 void usage_end_run(Machine *m, Proc *p, Goroutine *self, int64_t now)
@@ -40,8 +56,7 @@ void usage_end_run(Machine *m, Proc *p, Goroutine *self, int64_t now)
     if (cpu_time >= LONG_RUN)
         STORE_RELAXED(&p->long_run_at, now);
     if (UNLIKELY(m->preempted_time)) {
-        if (usage_finishing_comes_first(p))
-            shares_job_finished(&p->shares, m->preempted_time + elapsed);
+        settle_job_credit(p, shares_credit_for_job(m->preempted_time + elapsed));
         m->preempted_time = 0;
     }
 }
@@ -52,6 +67,7 @@ int64_t usage_end_slice(Machine *m, Proc *p, Goroutine *self)
     int64_t since_first = m->preempted_time ? m->preempted_time + (now - m->run_began) : 0;
     usage_begin_run(m, now);
     proc_charge(p, now);
+    settle_job_credit(p, 0);
     STORE_RELAXED(&self->debt, DEBT_LONG_RUN);
     m->preempted_time = time_max(since_first, 1);
     return since_first;

@@ -64,6 +64,7 @@ typedef struct Sched {
     _Alignas(CACHE_LINE) _Atomic int64_t polled_at;
     _Atomic uint64_t activity; /* moves when a P leaves the idle list, or a plain thread waits */
     _Atomic uint64_t preemptions;
+    _Atomic int64_t job_credit; /* see shares_hold_starts */
     _Atomic uint64_t world_stops;
     _Atomic uint64_t spawned_without_p;
     _Atomic uint64_t ids_issued;
