@@ -3,8 +3,9 @@ add_library(sched_support OBJECT support.c)
 target_include_directories(sched_support PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(sched_support PRIVATE test_support)
 
-foreach(topic blocking environment errno fairness libc lock_thread main preempt process stranded
-              resize roots spawn threads world world_stress)
+foreach(topic blocking convoy deferred_stops environment errno fairness libc lock_thread long_jobs
+              main max_threads preempt process resize roots spawn stranded threads world
+              world_stress)
   goro_test(${topic}.c LIBRARIES sched_support)
 endforeach()
 # qemu and ThreadSanitizer have a thread of their own, which for all goro knows could wake somebody.
@@ -12,6 +13,7 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT GORO_SANITIZE MATCHES thread)
   goro_test(deadlock.c LIBRARIES sched_support)
   goro_test(deadlock_races.c STATIC LIBRARIES sched_support -Wl,--wrap=clock_gettime)
 endif()
+goro_test(internal_lock.c INTERNAL LIBRARIES sched_support)
 goro_test(late_timers.c STATIC LIBRARIES sched_support -Wl,--wrap=clock_gettime)
 goro_test(thread_limit.c STATIC LIBRARIES sched_support -Wl,--wrap=pthread_create)
 

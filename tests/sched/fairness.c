@@ -112,6 +112,39 @@ TEST_ALONE(frequent_sleepers_do_not_starve_a_spinner)
     join_all();
 }
 
+static _Atomic int64_t light_time;
+
+/* Each is light, but together they want five Ps. */
+static void sleep_and_work_lightly(void *arg UNUSED)
+{
+    for (; !finishing; light_time += 100 * GORO_US) {
+        goro_sleep(2 * GORO_MS);
+        burn(100 * GORO_US);
+    }
+}
+
+/* Each side is promised half. */
+static void compare_with_light_work(void *arg UNUSED)
+{
+    int64_t needed = 150 * GORO_MS;
+    int64_t before = light_time;
+    burn(needed);
+    int64_t percent = 100 * needed / (needed + light_time - before);
+    finishing = true;
+    printf("the spinner got %d%%\n", (int)percent);
+    CHECK_OP(percent, >=, 25);
+    CHECK_OP(percent, <=, test_is_slow() ? 95 : 80);
+}
+
+TEST_ALONE(heavy_work_and_a_flood_of_light_work_share_a_proc)
+{
+    set_procs(1);
+    start_many(100, sleep_and_work_lightly);
+    AWAIT(light_time > 20 * GORO_MS);
+    start(compare_with_light_work, NULL);
+    join_all();
+}
+
 /* Goroutines that keep putting each other in runnext. */
 
 static atomic_long hand_overs;

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 static int most_threads_until(const atomic_int *count, int goal)
 {
@@ -179,6 +180,38 @@ TEST(an_idle_runtime_makes_no_wake_ups)
     AWAIT(stats_now().preemptions > 0);
     finish_all();
     check_silence(300 * GORO_MS);
+}
+
+static long sleeps_of_all_threads(void)
+{
+    struct rusage usage;
+    CHECK_EQ(getrusage(RUSAGE_SELF, &usage), 0);
+    return usage.ru_nvcsw;
+}
+
+/* One thread wakes for the tick, and sysmon looks once. On a busy machine it may look while the
+ * tick is still being served, and then looks again; so the best ticks count. */
+static void count_wakes_for_ticks(void *arg UNUSED)
+{
+    goro_timer *slow = goro_ticker_new(25 * GORO_MS);
+    CHECK(slow);
+    long before = 0;
+    for (int tick = 0, quiet_ticks = 0; quiet_ticks < 8; tick++) {
+        CHECK_OP(tick, <, 200);
+        CHECK_EQ(goro_chan_recv(goro_timer_chan(slow), NULL), 0);
+        long now = sleeps_of_all_threads();
+        quiet_ticks += now - before <= 2;
+        before = now;
+    }
+    goro_timer_free(slow);
+}
+
+TEST(an_idle_ticker_wakes_two_threads_a_tick)
+{
+    if (test_is_slow())
+        test_skip("a tick must be served within a millisecond");
+    start(count_wakes_for_ticks, NULL);
+    join_all();
 }
 
 TEST_ONCE(idle_threads_retire_and_then_all_is_silent)
