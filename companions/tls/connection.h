@@ -75,8 +75,12 @@ int goro_tls_wire_wait(goro_tls *tls);
 /* When OpenSSL has used up the input: waits until it is worth another try. */
 int goro_tls_wire_receive(goro_tls *tls);
 
-/* Whether a call that only reads should send what OpenSSL has written meanwhile. */
-bool goro_tls_wire_needs_flush(const goro_tls *tls);
+/* Whether the caller should send OpenSSL's output before it waits for input. `is_writer` says that
+ * it holds the turn to write. */
+bool goro_tls_wire_must_send(const goro_tls *tls, bool is_writer);
+
+/* When there is output: sends some, or waits for whoever is sending. */
+int goro_tls_wire_send(goro_tls *tls);
 
 /* Sends all the output. What a scope cuts short stays for the next call. */
 int goro_tls_wire_flush(goro_tls *tls);

@@ -58,12 +58,13 @@ static int attempt(goro_tls *tls, Operation *operation)
 /* The output of the last attempt is left for the caller to flush. */
 static int perform(goro_tls *tls, Operation *operation)
 {
+    bool is_writer = operation->kind == WRITE || operation->kind == SHUTDOWN;
     int error;
     while ((error = attempt(tls, operation)) == -EAGAIN) {
-        /* A flush unlocks the mutex, so input may have come by its end: attempt again. If it fails
+        /* Sending unlocks the mutex, so input may have come by its end: attempt again. If it fails
          * for good, the input may still hold the peer's reason. */
-        if (goro_tls_wire_needs_flush(tls))
-            error = goro_tls_wire_flush(tls) ? goro_cancelled() : 0;
+        if (goro_tls_wire_must_send(tls, is_writer))
+            error = goro_tls_wire_send(tls) ? goro_cancelled() : 0;
         else
             error = goro_tls_wire_receive(tls);
         if (error)
@@ -108,8 +109,8 @@ int goro_tls_handshake(goro_tls *tls)
     if (error == 0)
         error = shake_hands(tls);
     /* A peer that has written and gone cannot be sent to, but what it wrote can still be read. */
-    if (error == 0 && goro_tls_wire_needs_flush(tls) && goro_tls_wire_flush(tls))
-        error = goro_cancelled();
+    while (error == 0 && goro_tls_wire_must_send(tls, false))
+        error = goro_tls_wire_send(tls) ? goro_cancelled() : 0;
     return end_call(tls, error);
 }
 

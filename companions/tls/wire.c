@@ -160,10 +160,12 @@ static bool has_output(const goro_tls *tls)
     return !tls->send_failure.error && left_in(&tls->batch) + left_in(&tls->output) > 0;
 }
 
-/* Whoever is sending takes new output along, so a reader need not wait behind a stalled writer. */
-bool goro_tls_wire_needs_flush(const goro_tls *tls)
+/* A reader that waited to send a writer's records would not read, and the peer may take no more
+ * until it does. So it leaves the output to whoever is sending or writing. */
+bool goro_tls_wire_must_send(const goro_tls *tls, bool is_writer)
 {
-    return has_output(tls) && (!tls->sending || left_in(&tls->output) > UNSENT_OUTPUT_MAX);
+    bool another_will = tls->sending || (tls->writing && !is_writer);
+    return has_output(tls) && (!another_will || left_in(&tls->output) > UNSENT_OUTPUT_MAX);
 }
 
 void goro_tls_wire_break(goro_tls *tls, Failure why)
@@ -206,11 +208,16 @@ static int send_batch(goro_tls *tls)
     return count < 0 ? (int)count : 0;
 }
 
+int goro_tls_wire_send(goro_tls *tls)
+{
+    return tls->sending ? goro_tls_wire_wait(tls) : send_batch(tls);
+}
+
 int goro_tls_wire_flush(goro_tls *tls)
 {
     int error = 0;
     while (error == 0 && has_output(tls))
-        error = tls->sending ? goro_tls_wire_wait(tls) : send_batch(tls);
+        error = goro_tls_wire_send(tls);
     return error ? error : tls->send_failure.error;
 }
 

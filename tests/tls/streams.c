@@ -24,16 +24,21 @@ static int write_flood(void *tls)
     return 0;
 }
 
-static int read_flood(void *tls)
+static void read_flood_from(goro_tls *tls, size_t at)
 {
     unsigned char bytes[5000];
-    for (size_t at = 0; at < FLOOD_SIZE;) {
+    while (at < FLOOD_SIZE) {
         size_t left = FLOOD_SIZE - at;
         ssize_t count = goro_tls_read(tls, bytes, left < sizeof bytes ? left : sizeof bytes);
         CHECK_OP(count, >, 0);
         CHECK_EQ(memcmp(bytes, flood + at, (size_t)count), 0);
         at += (size_t)count;
     }
+}
+
+static int read_flood(void *tls)
+{
+    read_flood_from(tls, 0);
     return 0;
 }
 
@@ -225,6 +230,32 @@ static size_t waiting_goroutines(void)
     goro_stats stats;
     goro_read_stats(&stats, sizeof stats);
     return stats.waiting;
+}
+
+/* The server's reader is held up sending its tickets when the writer adds its first records. The
+ * client then reads no more until it has written all. */
+TEST(a_reader_never_takes_over_the_writers_sending)
+{
+    int ends[2];
+    CHECK_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    CHECK_EQ(setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){4096}, sizeof(int)), 0);
+    Pair pair;
+    CHECK_EQ(goro_tls_client(ends[0], "localhost", usual_contexts().client, &pair.client), 0);
+    CHECK_EQ(goro_tls_server(ends[1], usual_contexts().server, &pair.server), 0);
+    CHECK(SSL_set_num_tickets(goro_tls_ssl(pair.server), 100));
+
+    goro_scope scope;
+    goro_scope_begin(&scope, GORO_FOREVER);
+    goro_scope_go(&scope, read_flood, pair.server);
+    CHECK_EQ(goro_tls_handshake(pair.client), 0);
+    await_input(pair.client);
+    goro_scope_go(&scope, write_flood, pair.server);
+    AWAIT(waiting_goroutines() == 2);
+    CHECK_EQ(goro_tls_read(pair.client, &(char){0}, 1), 1);
+    write_flood(pair.client);
+    read_flood_from(pair.client, 1);
+    CHECK_EQ(goro_scope_end(&scope), 0);
+    close_pair(pair);
 }
 
 TEST(close_wakes_the_calls_that_wait)
