@@ -4,6 +4,7 @@
 
 #include <goro/local.h>
 #include <goro/scope.h>
+#include <goro/sync.h>
 
 #include <atomic>
 #include <chrono>
@@ -70,16 +71,19 @@ struct immovable {
     immovable &operator=(const immovable &) = delete;
 };
 
-// The first exception of a group of goroutines.
+// The first exception of a group of goroutines. Once any offer has returned it is there to throw,
+// also for one who is woken by the second to fail.
 class first_exception
 {
   public:
     void offer(std::exception_ptr exception) noexcept
     {
-        if (taken_.exchange(true, std::memory_order_relaxed))
-            return;
-        exception_ = std::move(exception);
-        ready_.store(true, std::memory_order_release); // pairs with the load below
+        goro_mutex_lock(&mutex_);
+        if (!exception_) {
+            exception_ = std::move(exception);
+            ready_.store(true, std::memory_order_release); // pairs with the load below
+        }
+        goro_mutex_unlock(&mutex_);
     }
 
     void rethrow_if_any() const
@@ -89,7 +93,8 @@ class first_exception
     }
 
   private:
-    std::atomic<bool> taken_{false}, ready_{false};
+    goro_mutex mutex_{}; // guards exception_ until ready_ is set
+    std::atomic<bool> ready_{false};
     std::exception_ptr exception_;
 };
 
