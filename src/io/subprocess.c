@@ -69,8 +69,10 @@ static int await_end(const Child *child)
         return 0;
     int watch = os_child_watch(child->pid);
     if (watch >= 0) {
+        uint32_t identity = os_fd_identity(watch);
         (void)goro_wait_fd(watch, POLLIN);
-        (void)goro_close(watch);
+        if (os_fd_identity(watch) == identity) /* closefrom may have given the number away */
+            (void)goro_close(watch);
     }
     int result = 0;
     for (int64_t pause = GORO_MS; result == 0 && os_child_has_ended(child->pid) == 0;) {

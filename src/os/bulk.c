@@ -1,5 +1,6 @@
 #include "os/bulk.h"
 
+#include "os/own_fd.h"
 #include "os/syscall.h"
 
 #include <fcntl.h>
@@ -30,10 +31,16 @@ ssize_t os_splice(int to, int from, size_t size)
 
 int os_splice_pipe_open(int ends[2], int capacity)
 {
-    int result = (int)os_syscall(SYS_pipe2, ends, O_NONBLOCK | O_CLOEXEC);
-    if (result == 0)
-        (void)os_syscall(SYS_fcntl, ends[0], F_SETPIPE_SZ, capacity);
-    return result;
+    int made[2] = {0};
+    int error = (int)os_syscall(SYS_pipe2, made, O_NONBLOCK | O_CLOEXEC);
+    if (error)
+        return error;
+    for (int i = 0; i < 2; i++)
+        ends[i] = os_own_fd_move_aside(made[i]);
+    if (ends[0] < 0 || ends[1] < 0)
+        return -EMFILE;
+    (void)os_syscall(SYS_fcntl, ends[0], F_SETPIPE_SZ, capacity);
+    return 0;
 }
 
 ssize_t os_message_receive(int fd, struct msghdr *message)

@@ -13,7 +13,8 @@ int os_poll_now(struct pollfd *fds, size_t count);
 ssize_t os_send_file(int to, int from, int64_t offset, size_t size);
 ssize_t os_splice(int to, int from, size_t size);
 
-/* A pipe that is non-blocking and close-on-exec, of `capacity` bytes if the system allows that. */
+/* A pipe that is non-blocking and close-on-exec, of `capacity` bytes if the system allows that.
+ * Even after a failure, the caller closes the ends that are not negative. */
 int os_splice_pipe_open(int ends[2], int capacity);
 
 /* These neither block, whatever the descriptor's flags, nor raise SIGPIPE. Descriptors that are

@@ -1,5 +1,6 @@
 #include "os/child.h"
 
+#include "os/own_fd.h"
 #include "os/sanitizer/sanitizer_api.h"
 #include "os/syscall.h"
 
@@ -124,7 +125,7 @@ int os_child_pipe(int ends[2])
 int os_child_watch(int pid)
 {
     /* Valgrind would warn of the call. */
-    return under_valgrind() ? -ENOSYS : move_above_stdio((int)os_syscall(CALL_PIDFD_OPEN, pid));
+    return under_valgrind() ? -ENOSYS : os_own_fd_move_aside((int)os_syscall(CALL_PIDFD_OPEN, pid));
 }
 
 int os_child_has_ended(int pid)

@@ -23,7 +23,7 @@ static int copy_upward(int fd)
     return (int)copy;
 }
 
-int os_own_fd_settle(int fd)
+int os_own_fd_move_aside(int fd)
 {
     if (fd < 0)
         return fd;
@@ -32,6 +32,12 @@ int os_own_fd_settle(int fd)
         os_syscall(SYS_close, fd);
         fd = copy;
     }
+    return fd;
+}
+
+int os_own_fd_settle(int fd)
+{
+    fd = os_own_fd_move_aside(fd);
     if (fd >= 0)
         os_syscall(SYS_fcntl, fd, F_SETSIG, MARK);
     return fd;

@@ -5,8 +5,11 @@
 
 #include "base/compiler.h"
 
-/* Moves a new descriptor out of the program's way, and marks it. Returns where it is now, or closes
- * it and returns a negative errno. A negative errno passes through. */
+/* Moves a new descriptor out of the program's way; also for one that lasts only for a call. Returns
+ * where it is now, or closes it and returns a negative errno. A negative errno passes through. */
+int os_own_fd_move_aside(int fd);
+
+/* The same, and marks it. */
 int os_own_fd_settle(int fd);
 
 /* Whether the number still leads to a marked descriptor. */

@@ -209,6 +209,61 @@ TEST(a_signal_arrives_after_closefrom_and_is_written_nowhere)
     goro_chan_unref(signals);
 }
 
+static int copy_source;
+
+static long copy_all(Task *task)
+{
+    return goro_copy(task->fd, copy_source, SIZE_MAX, NULL);
+}
+
+TEST(the_pipe_of_a_copy_keeps_out_of_the_way)
+{
+    needs_high_numbers();
+    Pair pair = connect_pair("unix");
+    copy_source = new_file();
+    CHECK_EQ(ftruncate(copy_source, FLOOD_SIZE), 0);
+    int numbers[SCANNED];
+    close(STDIN_FILENO);
+    Task copier = {.call = copy_all, .fd = pair.near};
+    task_start(&copier);
+    expect_run(pair.far, 0, 100000);
+    CHECK_EQ(fcntl(STDIN_FILENO, F_GETFD), -1);
+    CHECK_EQ(list_open(FD_SETSIZE, numbers), 4);
+    expect_run(pair.far, 0, FLOOD_SIZE - 100000);
+    CHECK_EQ(task_join(&copier), 0);
+    CHECK_EQ(list_open(FD_SETSIZE, numbers), 2);
+}
+
+static goro_process child;
+
+static long await_child(UNUSED Task *task)
+{
+    return goro_process_wait(&child);
+}
+
+TEST(a_wait_for_a_child_keeps_out_of_the_way)
+{
+    if (close((int)syscall(434 /* pidfd_open */, getpid(), 0)) != 0)
+        test_skip("there are no pidfds here");
+    needs_high_numbers();
+    int file = new_file();
+    wait_once();
+    const char *const argv[] = {"sleep", "30", NULL};
+    CHECK_EQ(goro_process_start(&child, &(goro_command){.argv = argv}), 0);
+    Task waiter = {.call = await_child};
+    task_start(&waiter);
+    int watch = FD_SETSIZE + 2;
+    await_watched(watch);
+    CHECK_EQ(fcntl(file + 1, F_GETFD), -1);
+
+    for (int fd = FD_SETSIZE; fd <= watch; fd++)
+        CHECK_EQ(dup2(file, fd), fd);
+    wait_once();
+    CHECK_EQ(goro_process_signal(&child, SIGKILL), 0);
+    CHECK_EQ(task_join(&waiter), SIGKILL);
+    CHECK_EQ(fcntl(watch, F_GETFD), 0);
+}
+
 TEST_ONCE(running_out_of_descriptors_is_not_an_unknown_name)
 {
     let_others_run();
