@@ -225,11 +225,16 @@ static COLD bool notice_shutdown(Access *access)
     return access->shut_down = ready > 0 && (ready & POLLRDHUP);
 }
 
+static bool has_timed_out(const Access *access)
+{
+    return UNLIKELY(access->timeout_at != NEVER) && clock_now() >= access->timeout_at;
+}
+
 int access_wait(Access *access)
 {
     if (UNLIKELY(access->shut_down))
         return -ESHUTDOWN;
-    if (UNLIKELY(access->timeout_at != NEVER) && clock_now() >= access->timeout_at)
+    if (has_timed_out(access))
         return -EAGAIN;
     access->has_waited = true;
     access->doublings = 0;
@@ -247,9 +252,15 @@ int access_wait(Access *access)
 
 int access_pause(Access *access, int64_t duration)
 {
+    if (has_timed_out(access))
+        return -EAGAIN;
     Watch *watch = &access->watch;
     uint16_t events = watch->events;
     descriptor_lock(watch->descriptor);
+    /* A pause is too short for the audit to find the socket's timeout. */
+    if (access->timeout_at == NEVER)
+        access->timeout_at =
+            clock_deadline(audit_timeout(watch->descriptor, watch->fd, access->direction));
     unreserve(access);
     watch->events = 0; /* it still hears of a close */
     int result = await_event(access, clock_deadline(duration));
@@ -294,7 +305,7 @@ void access_set_hint(Access *access, FileHint hint)
     access->hint = hint;
     descriptor_lock(access->watch.descriptor);
     if (is_current(&access->watch))
-        access->watch.descriptor->hint = (uint8_t)hint;
+        descriptor_set_hint(access->watch.descriptor, hint);
     descriptor_unlock(access->watch.descriptor);
 }
 

@@ -57,7 +57,7 @@ void access_end(Access *access);
  * and -EAGAIN once the socket's own timeout has run out. */
 int access_wait(Access *access);
 
-/* Waits for a time instead, where the kernel has no event to offer. */
+/* Waits for a time instead, where the kernel has no event to offer. It may give -EAGAIN too. */
 int access_pause(Access *access, int64_t duration);
 
 /* Between two system calls with no wait: a point of preemption and of cancellation. */

@@ -32,6 +32,7 @@ typedef enum DescriptorClosing {
     CLOSING_NOT,
     CLOSING_NOW,      /* by a thread that nothing preempts or stops until it is done */
     CLOSING_DEFERRED, /* by the last of `holds` */
+    CLOSING_RELEASE,  /* it stays open, but refuses calls until `holds` is 0 */
 } DescriptorClosing;
 
 typedef enum Direction {
@@ -145,6 +146,14 @@ static inline void descriptor_end_close(Descriptor *descriptor)
     descriptor->closing = CLOSING_NOT;
     descriptor->closing_file = 0;
     descriptor->generation++;
+}
+
+/* A call that took a regular file for a pipe may be about to wait for an event that never comes. So
+ * the end of that hint counts as one. */
+static inline void descriptor_set_hint(Descriptor *descriptor, FileHint hint)
+{
+    descriptor->edges += descriptor->hint == HINT_PIPE && hint != HINT_PIPE;
+    descriptor->hint = (uint8_t)hint;
 }
 
 /* Ends the generation: the record is a foreign descriptor's, and all its waiters are claimed. */

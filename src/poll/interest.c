@@ -75,10 +75,8 @@ static int renew(Descriptor *descriptor, int fd, uint32_t more)
     int result = enrol(descriptor, fd, more | EPOLLONESHOT);
     if (result == 0)
         descriptor->interest = EPOLLERR;
-    if (result == -EPERM && descriptor->hint == HINT_PIPE) {
-        descriptor->hint = HINT_OTHER;
-        descriptor->edges++;
-    }
+    if (result == -EPERM && descriptor->hint == HINT_PIPE)
+        descriptor_set_hint(descriptor, HINT_OTHER);
     return result;
 }
 

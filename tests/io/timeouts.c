@@ -66,6 +66,32 @@ TEST(a_write_returns_its_count_and_then_times_out)
     expect_text(pair.far, "b");
 }
 
+static goro_address receiver;
+
+static long send_datagram(Task *task)
+{
+    return goro_send_to(task->fd, "x", 1, &receiver);
+}
+
+static long send_batch(Task *task)
+{
+    return goro_send_batch(task->fd, &(goro_datagram){"x", 1, .address = receiver}, 1);
+}
+
+TEST(a_datagram_for_a_full_unix_socket_times_out)
+{
+    Listener listener = listen_on("unixgram", unique_name());
+    CHECK_EQ(goro_resolve("unixgram", listener.address, &receiver), 0);
+    int senders[] = {listen_on("unixgram", unique_name()).fd, socket(AF_UNIX, SOCK_DGRAM, 0)};
+    for (size_t i = 0; i < COUNT_OF(senders); i++) {
+        set_timeout(senders[i], SO_SNDTIMEO, TIMEOUT);
+        while (send_datagram(&(Task){.fd = senders[i]}) == 1)
+            continue;
+        expect_timeout(send_datagram, senders[i]);
+        expect_timeout(send_batch, senders[i]);
+    }
+}
+
 TEST(readers_that_wait_their_turn_time_out)
 {
     Pair pair = connect_pair("tcp");
