@@ -62,8 +62,9 @@ GORO_API int goro_close(int fd);
 GORO_API int goro_adopt(int fd);
 
 /* Has goro forget a descriptor, without closing it, changing its flags or removing its socket file.
- * Its waiters get -EBADF. It may then go to a library or another process, or be closed with close.
- * Returns 0 or -EBADF. */
+ * Its waiters get -EBADF, and it waits, whatever the scope, for calls that cannot be interrupted.
+ * The descriptor may then go to a library or another process, or be closed with close. Returns 0 or
+ * -EBADF. */
 GORO_API int goro_release(int fd);
 
 #endif

@@ -3,6 +3,7 @@
  * call is using it. */
 #include "io/ownership.h"
 
+#include "core/clock.h"
 #include "core/sanitizer/sanitizer.h"
 #include "io/socket.h"
 #include "os/fd.h"
@@ -15,6 +16,8 @@
 #include <goro/sched.h>
 
 #include <sys/un.h>
+
+#define RELEASE_PAUSE (200 * MICROSECOND)
 
 /* Under the lock. */
 static void make_own(Descriptor *descriptor, DescriptorKind kind, uint32_t identity)
@@ -131,20 +134,38 @@ void descriptor_end_hold(Goroutine *self, int fd)
     (void)runtime_enter();
 }
 
-/* Called with the lock, which it releases. Ends the generation, wakes the waiters, and sees out the
- * system calls that are under way inside the runtime. */
-static void dismiss_users(Goroutine *self, Descriptor *descriptor)
+/* Called with the lock, which it releases. Ends the generation, claims the waiters, and sees out
+ * the system calls that are under way inside the runtime. */
+static void dismiss_users(Descriptor *descriptor, GoroutineList *woken)
 {
-    GoroutineList woken = {0};
-    descriptor_retire(descriptor, &woken);
+    descriptor_retire(descriptor, woken);
     for (unsigned round = 0; descriptor->reservations;) {
         descriptor_unlock(descriptor);
         back_off(&round);
         descriptor_lock(descriptor);
     }
     descriptor_unlock(descriptor);
-    if (woken.head)
-        wake_all(self, &woken);
+}
+
+/* The program may close a released descriptor at once, so no call may still have its number. Few
+ * releases meet one, so this polls. */
+static void await_holds(Goroutine *self, Descriptor *descriptor)
+{
+    descriptor_lock(descriptor);
+    while (descriptor->closing == CLOSING_RELEASE && descriptor->holds) {
+        descriptor_unlock(descriptor);
+        wait_begin(self, WAIT_SLEEP, 0, WAIT_CONTESTED);
+        (void)wait_park(self, clock_deadline(RELEASE_PAUSE));
+        descriptor_lock(descriptor);
+    }
+    if (descriptor->closing == CLOSING_RELEASE)
+        descriptor->closing = CLOSING_NOT;
+    descriptor_unlock(descriptor);
+}
+
+static bool is_being_closed(const Descriptor *descriptor)
+{
+    return descriptor->closing != CLOSING_NOT && descriptor->closing != CLOSING_RELEASE;
 }
 
 /* Inside the runtime. */
@@ -152,12 +173,17 @@ static int release_found(Goroutine *self, int fd)
 {
     Descriptor *descriptor = descriptor_at(fd);
     descriptor_lock_settled(descriptor, fd);
-    if (descriptor->closing || os_fd_flags(fd) < 0) {
+    if (is_being_closed(descriptor) || os_fd_flags(fd) < 0) {
         descriptor_unlock(descriptor);
         return -EBADF;
     }
     interest_drop(descriptor, fd);
-    dismiss_users(self, descriptor);
+    descriptor->closing = CLOSING_RELEASE;
+    GoroutineList woken = {0};
+    dismiss_users(descriptor, &woken);
+    await_holds(self, descriptor);
+    if (woken.head) /* last, since they may use it again at once */
+        wake_all(self, &woken);
     return 0;
 }
 
@@ -186,7 +212,7 @@ static int close_found(Goroutine *self, int fd)
 {
     Descriptor *descriptor = descriptor_at(fd);
     descriptor_lock_settled(descriptor, fd);
-    if (descriptor->closing) {
+    if (is_being_closed(descriptor)) {
         descriptor_unlock(descriptor);
         runtime_leave(self);
         return -EBADF;
@@ -195,7 +221,10 @@ static int close_found(Goroutine *self, int fd)
     uint32_t socket_file = descriptor->socket_file;
     descriptor->closing = CLOSING_DEFERRED;
     descriptor->holds++;
-    dismiss_users(self, descriptor);
+    GoroutineList woken = {0};
+    dismiss_users(descriptor, &woken);
+    if (woken.head)
+        wake_all(self, &woken);
 
     if (!foreign && !socket_file && os_socket_closes_at_once(fd)) {
         int result = let_go(fd, false);
