@@ -24,8 +24,8 @@ GORO_API ssize_t goro_sendfile(int to, int from, int64_t offset, size_t size);
 
 /* Reads `from` and writes `to`, up to the end of the file or `limit` bytes; SIZE_MAX is no limit.
  * Returns 0 or a negative errno value. Either way *copied, unless NULL, is the bytes written; after
- * a failure, more may have been read. Once data pours in, it goes by splice without leaving the
- * kernel, through a pipe that takes two descriptors until the call returns. */
+ * a failure, more may have been read. Once data pours in for a socket or a pipe, it goes by splice
+ * without leaving the kernel, through a pipe that takes two descriptors until the call returns. */
 GORO_API int goro_copy(int to, int from, size_t limit, size_t *copied);
 
 #endif

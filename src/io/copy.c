@@ -1,4 +1,7 @@
-/* goro_sendfile and goro_copy: by the kernel where it can, and else through a buffer. */
+/* goro_sendfile and goro_copy: by the kernel where it can, and else through a buffer.
+ *
+ * A regular file is always written from a buffer. sendfile and splice do not lock its position, so
+ * they would overwrite what others write through the same open file. */
 #include "io/relay.h"
 #include "os/bulk.h"
 #include "os/fd.h"
@@ -39,16 +42,9 @@ static size_t next_read_size(const Copy *copy)
     return left < RELAY_BUFFER_SIZE ? left : RELAY_BUFFER_SIZE;
 }
 
-static COLD int send_file_by_buffer(Copy *copy, int64_t offset)
+static bool is_storage(End end)
 {
-    char *buffer = malloc(RELAY_BUFFER_SIZE);
-    ssize_t result = buffer ? 0 : -ENOMEM;
-    while (result == 0 && copy->done < copy->limit &&
-           (result = relay_read_at(copy->from, buffer, next_read_size(copy),
-                                   offset + (int64_t)copy->done)) > 0)
-        result = relay_write(copy->to, buffer, (size_t)result, &copy->done);
-    free(buffer);
-    return (int)result;
+    return os_fd_type(end.fd) == FILE_STORAGE;
 }
 
 ssize_t goro_sendfile(int to, int from, int64_t offset, size_t size)
@@ -58,10 +54,13 @@ ssize_t goro_sendfile(int to, int from, int64_t offset, size_t size)
     size_t most = (size_t)(INT64_MAX - offset);
     Copy copy = {.limit = size < most ? size : most};
     int error = open_ends(&copy, to, from);
-    if (error == 0)
+    if (error)
+        return error;
+    bool by_kernel = !is_storage(copy.to);
+    if (by_kernel)
         error = relay_send_file(copy.to, copy.from, offset, copy.limit, &copy.done);
-    if (copy.done == 0 && relay_is_refusal(error))
-        error = send_file_by_buffer(&copy, offset);
+    if (!by_kernel || (copy.done == 0 && relay_is_refusal(error)))
+        error = relay_send_file_by_buffer(copy.to, copy.from, offset, copy.limit, &copy.done);
     return copy.done > 0 ? (ssize_t)copy.done : error;
 }
 
@@ -77,6 +76,7 @@ static bool has_pipe(Copy *copy)
 {
     if (copy->may_splice && copy->pipe[0] < 0)
         copy->may_splice = suits_splice(copy->from.fd) && suits_splice(copy->to.fd) &&
+                           !is_storage(copy->to) &&
                            os_splice_pipe_open(copy->pipe, PIPE_CAPACITY) == 0;
     return copy->may_splice;
 }

@@ -107,7 +107,7 @@ static ssize_t call_unknown_flag(const Attempt *attempt, _Atomic FlagCheck *chec
     return result == -EPERM ? -EOPNOTSUPP : result; /* from a sandbox that lacks the call */
 }
 
-static ssize_t use_storage(const Attempt *attempt)
+static ssize_t use_storage(const Attempt *attempt, bool obeys_scope)
 {
     Access *access = attempt->access;
     bool checks = access->direction == READING && LOAD_RELAXED(&storage_flags) == FLAGS_UNTRIED;
@@ -117,7 +117,7 @@ static ssize_t use_storage(const Attempt *attempt)
     result = checks ? call_unknown_flag(attempt, &storage_flags) : -EOPNOTSUPP;
     FileCall made = call_for(attempt);
     if (result == -EOPNOTSUPP)
-        result = storage_call(&made);
+        result = storage_call(&made, obeys_scope);
     access_step_in(access);
     return result;
 }
@@ -194,7 +194,7 @@ static ssize_t use_carefully(const Attempt *attempt, bool refused)
     }
     if (type == FILE_STORAGE) {
         access_set_hint(access, hint_for_storage(access, refused));
-        return use_storage(attempt);
+        return use_storage(attempt, true);
     }
     if (type == FILE_PIPE && !refused && attempt->size &&
         is_heeded(&pipe_flags[access->direction])) {
@@ -209,7 +209,7 @@ static ssize_t use_carefully(const Attempt *attempt, bool refused)
 }
 
 /* RWF_NOWAIT stops a read of storage where the cache ends, and a program may take a short count for
- * the end of the file. */
+ * the end of the file. So once bytes have come, not even the scope stops it. */
 static ssize_t read_rest(const Attempt *attempt, size_t done)
 {
     size_t start = 0;
@@ -219,7 +219,10 @@ static ssize_t read_rest(const Attempt *attempt, size_t done)
             continue;
         struct iovec rest = {(char *)part->iov_base + (done - start),
                              part->iov_len - (done - start)};
-        ssize_t count = use_storage(&(Attempt){attempt->access, &rest, 1, rest.iov_len});
+        ssize_t count;
+        do
+            count = use_storage(&(Attempt){attempt->access, &rest, 1, rest.iov_len}, done == 0);
+        while (count == -EINTR && done > 0);
         if (count < 0)
             return done ? (ssize_t)done : count;
         done += (size_t)count;

@@ -53,9 +53,7 @@ static int await_any(struct pollfd *fds, goro_case *cases, size_t n, int64_t tim
         int result = cases[chosen].result;
         if (result == -EBADF)
             return report_closed(fds, n, fds[chosen].fd);
-        if (result == -EPERM) /* a regular file: what it is not ready for, it never will be */
-            cases[chosen] = (goro_case){0};
-        else if (result < 0 || (result = poll_now(fds, n)) != 0)
+        if (result < 0 || (result = poll_now(fds, n)) != 0)
             return result;
     }
 }

@@ -41,7 +41,7 @@ static COLD void set_hint(int fd, FileHint hint)
     Goroutine *self = runtime_enter();
     Descriptor *descriptor = descriptor_at(fd);
     descriptor_lock(descriptor);
-    descriptor->hint = (uint8_t)hint;
+    descriptor_set_hint(descriptor, hint);
     descriptor_unlock(descriptor);
     runtime_leave(self);
 }
@@ -69,7 +69,7 @@ static ssize_t transfer_rest(FileCall call, struct iovec whole, size_t done)
         struct iovec rest = {(char *)((uintptr_t)whole.iov_base + done), whole.iov_len - done};
         call.parts = &rest;
         call.offset = start + (int64_t)done;
-        result = storage_call(&call);
+        result = storage_call(&call, true);
         if (result == 0 || (result > 0 && (done += (size_t)result) == whole.iov_len))
             break;
         result = result < 0 ? result : 0;
@@ -118,7 +118,7 @@ int goro_fsync(int fd)
     if (result < 0)
         return result;
     do
-        result = (int)storage_call(&(FileCall){.operation = FILE_SYNC, .fd = fd});
+        result = (int)storage_call(&(FileCall){.operation = FILE_SYNC, .fd = fd}, true);
     while (result == -EINTR);
     end_hold(fd);
     return result;

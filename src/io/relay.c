@@ -13,6 +13,7 @@
 #include "os/fd.h"
 #include "os/sigpipe.h"
 #include "sched/run/gate.h"
+#include "sync/heap.h"
 
 #include <fcntl.h>
 
@@ -60,36 +61,30 @@ ssize_t relay_read(End from, char *buffer, size_t size)
     return result == -ESHUTDOWN && access.shut_down ? 0 : result;
 }
 
-ssize_t relay_read_at(End file, char *buffer, size_t size, int64_t offset)
+static int write_all(Access *access, const char *bytes, size_t size, size_t *done)
 {
-    Access access;
-    ssize_t result = begin_access(&access, file, READING);
-    if (result == 0 && (result = access_step_out_lightly(&access)) == 0) {
-        FileCall call = {FILE_READ, file.fd, &(struct iovec){buffer, size}, 1, offset};
-        while ((result = storage_call(&call)) == -EINTR)
-            continue;
-        access_step_in(&access);
+    int error = 0;
+    while (error == 0) {
+        ssize_t result = transfer_write(access, &(struct iovec){(char *)bytes, size}, 1);
+        size_t written = result > 0 ? (size_t)result : 0;
+        *done += written;
+        bytes += written;
+        if ((size -= written) == 0)
+            break;
+        error = attempt_after_write(access, result, 0);
     }
-    access_end(&access);
-    return result;
+    return error;
 }
 
 int relay_write(End to, const char *bytes, size_t size, size_t *done)
 {
     if (is_sanitized())
         sanitizer_sending(to.fd);
-    size_t written = 0;
     Access access;
     int error = begin_access(&access, to, WRITING);
-    while (error == 0) {
-        ssize_t result =
-            transfer_write(&access, &(struct iovec){(char *)bytes + written, size - written}, 1);
-        if (result > 0 && (written += (size_t)result) == size)
-            break;
-        error = attempt_after_write(&access, result, 0);
-    }
+    if (error == 0)
+        error = write_all(&access, bytes, size, done);
     access_end(&access);
-    *done += written;
     return error;
 }
 
@@ -102,6 +97,49 @@ static bool hold(End file)
     descriptor->holds += current;
     descriptor_unlock(descriptor);
     return current;
+}
+
+/* `access` is the destination's, and keeps its turn. */
+static ssize_t read_file(Access *access, End file, struct iovec room, int64_t offset)
+{
+    if (!hold(file))
+        return -EBADF;
+    ssize_t result = access_step_out_lightly(access);
+    if (result == 0) {
+        FileCall call = {FILE_READ, file.fd, &room, 1, offset};
+        /* io_uring would ignore the offset of a pipe or a socket, and take its bytes. */
+        do
+            result = os_fd_seeks(file.fd) ? storage_call(&call, true) : -ESPIPE;
+        while (result == -EINTR);
+        access_step_in(access);
+    }
+    descriptor_end_hold(access->watch.goroutine, file.fd);
+    return result;
+}
+
+int relay_send_file_by_buffer(End to, End file, int64_t offset, size_t size, size_t *done)
+{
+    char *buffer = heap_allocate(RELAY_BUFFER_SIZE);
+    if (!buffer)
+        return -ENOMEM;
+    if (is_sanitized())
+        sanitizer_sending(to.fd);
+    size_t sent = 0;
+    Access access;
+    ssize_t result = begin_access(&access, to, WRITING);
+    while (result == 0 && sent < size) {
+        size_t wanted = size - sent < RELAY_BUFFER_SIZE ? size - sent : RELAY_BUFFER_SIZE;
+        ssize_t count =
+            read_file(&access, file, (struct iovec){buffer, wanted}, offset + (int64_t)sent);
+        if ((result = count) <= 0)
+            break;
+        if ((result = access_continue(&access)) == 0)
+            result = write_all(&access, buffer, (size_t)count, &sent);
+    }
+    access_end(&access);
+    heap_free(buffer);
+    *done += sent;
+    return (int)result;
 }
 
 static ssize_t call_kernel(const Move *move, bool blocks)

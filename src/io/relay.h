@@ -23,18 +23,18 @@ typedef struct End {
 
 int relay_open(End *end, int fd);
 
-/* As goro_read and pread. */
+/* As goro_read. */
 ssize_t relay_read(End from, char *buffer, size_t size);
-ssize_t relay_read_at(End file, char *buffer, size_t size, int64_t offset);
 
 int relay_write(End to, const char *bytes, size_t size, size_t *done);
 
-/* It stops at the end of the file. */
+/* These stop at the end of the file. */
 int relay_send_file(End to, End file, int64_t offset, size_t size, size_t *done);
+int relay_send_file_by_buffer(End to, End file, int64_t offset, size_t size, size_t *done);
 
 /* Moves what has already come into an empty pipe. Returns the count, or 0 if there is none. */
 ssize_t relay_fill_pipe(int pipe, End from, size_t size);
 int relay_empty_pipe(End to, int pipe, size_t size, size_t *done);
 
-/* The kernel will not copy between some pairs, such as to a file that is opened for appending. */
+/* The kernel will not copy between some pairs, such as to a descriptor with O_APPEND. */
 bool relay_is_refusal(ssize_t result);

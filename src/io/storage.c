@@ -1,5 +1,8 @@
 /* The quickest way to wait for a disk is on the caller's own thread, so the first few calls at a
- * time do. The rest go to io_uring, or without it wait for one of those few to finish. */
+ * time do. The rest go to io_uring, or without it wait for one of those few to finish.
+ *
+ * A call at the file's position never goes to io_uring. That does not lock the position, which
+ * other descriptors and processes may share, and does not move it after a direct transfer. */
 #include "io/storage.h"
 
 #include "io/ring.h"
@@ -39,22 +42,22 @@ ssize_t storage_read_cached(const FileCall *call, bool *is_direct)
 
 /* Returns 0 if the caller may block its thread, -EAGAIN if it should use the ring, or its scope's
  * reason. */
-static int take_thread(Goroutine *self, const FileCall *call, bool may_use_ring)
+static int take_thread(Goroutine *self, const FileCall *call, bool may_use_ring, unsigned flags)
 {
-    bool has_ring = ring_may_work();
+    bool has_ring = may_use_ring && ring_may_work();
     int most = LOAD_RELAXED(&sched.count) + (has_ring ? THREADS_BESIDE_RING : THREADS_WITHOUT_RING);
     /* Parking would not free its thread. */
     bool has_own = (self->flags & G_THREAD) || machine_is_pinned(self->m);
     lock_acquire(&threads.lock, RANK_OBJECT);
     bool taken = threads.calls < most || has_own;
     threads.calls += taken;
-    if (taken || (has_ring && may_use_ring)) {
+    if (taken || has_ring) {
         lock_release(&threads.lock, RANK_OBJECT);
         return taken ? 0 : -EAGAIN;
     }
     Waiter waiter;
     wait_queue_append(&threads.waiters, &waiter, self);
-    wait_begin(self, wait_reason_for(call), (uintptr_t)call->fd, WAIT_CANCELLABLE);
+    wait_begin(self, wait_reason_for(call), (uintptr_t)call->fd, flags);
     lock_release(&threads.lock, RANK_OBJECT);
     int result = wait_park(self, NEVER);
     if (result < 0) {
@@ -77,11 +80,11 @@ static void pass_thread_on(Goroutine *self)
         wake(self, heir);
 }
 
-ssize_t storage_call(const FileCall *call)
+ssize_t storage_call(const FileCall *call, bool obeys_scope)
 {
-    for (bool may_use_ring = true;; may_use_ring = false) {
+    for (bool may_use_ring = call->offset != AT_POSITION;; may_use_ring = false) {
         Goroutine *self = runtime_enter();
-        ssize_t result = take_thread(self, call, may_use_ring);
+        ssize_t result = take_thread(self, call, may_use_ring, obeys_scope ? WAIT_CANCELLABLE : 0);
         runtime_leave(self);
         if (result == 0)
             break;

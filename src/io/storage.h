@@ -9,5 +9,5 @@
 ssize_t storage_read_cached(const FileCall *call, bool *is_direct);
 
 /* Makes the call, and keeps the threads that wait for disks few. If it has to wait for one of them,
- * the scope can end that wait. */
-ssize_t storage_call(const FileCall *call);
+ * and `obeys_scope`, the scope can end that wait. */
+ssize_t storage_call(const FileCall *call, bool obeys_scope);

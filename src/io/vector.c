@@ -66,9 +66,11 @@ static bool carries_messages(int fd)
     return type >= 0 && type != SOCK_STREAM;
 }
 
+/* A datagram must stay whole, and a short read of a file would look like its end. */
 static size_t run_limit(int fd, size_t total)
 {
-    return total > ACCESS_CHUNK && !carries_messages(fd) ? ACCESS_CHUNK : total;
+    bool splits = total > ACCESS_CHUNK && os_socket_get(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM;
+    return splits ? ACCESS_CHUNK : total;
 }
 
 static COLD void note_received(int fd, const struct iovec *parts, size_t size, uintptr_t pc)

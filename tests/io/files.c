@@ -6,6 +6,7 @@
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
@@ -232,6 +233,127 @@ TEST_ONCE(io_uring_is_used_where_the_kernel_has_it)
         test_skip("there is no io_uring here, or no disk to wait for");
     fill_the_ring();
     CHECK(has_thread_named("iou-wrk"));
+}
+
+enum {
+    STREAMS = 64,
+    STREAM_BLOCKS = 8
+};
+
+static atomic_bool streams_done;
+
+static void keep_the_threads_busy(void *argument)
+{
+    while (!atomic_load(&streams_done))
+        sync_block(argument);
+}
+
+static void run_streams(void (*each)(void *))
+{
+    goro_wg busy = {0}, streams = {0};
+    atomic_store(&streams_done, false);
+    for (size_t i = 0; i < 24; i++)
+        CHECK_EQ(goro_wg_go(&busy, keep_the_threads_busy, (void *)(BLOCKS - 10 * i - 9)), 0);
+    for (size_t i = 0; i < STREAMS; i++)
+        CHECK_EQ(goro_wg_go(&streams, each, (void *)i), 0);
+    goro_wg_wait(&streams);
+    atomic_store(&streams_done, true);
+    goro_wg_wait(&busy);
+}
+
+static void read_directly(void *argument)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", crowd.fd);
+    int fd = open(path, O_RDONLY | O_DIRECT);
+    if (fd < 0)
+        fd = open(path, O_RDONLY);
+    uint32_t *block = crowd.blocks[(size_t)argument];
+    for (size_t i = 0; i < STREAM_BLOCKS; i++) {
+        CHECK_EQ(goro_read(fd, block, BLOCK), BLOCK);
+        CHECK_EQ(block[0], i * BLOCK);
+    }
+    CHECK_EQ(goro_close(fd), 0);
+}
+
+static int shared_log;
+
+static void write_through_a_duplicate(void *argument)
+{
+    int fd = dup(shared_log);
+    for (size_t i = 0; i < STREAM_BLOCKS; i++)
+        CHECK_EQ(goro_write(fd, crowd.blocks[(size_t)argument], BLOCK), BLOCK);
+    CHECK_EQ(goro_close(fd), 0);
+}
+
+/* io_uring neither moves the position after a direct transfer, nor locks it. */
+TEST(a_crowd_keeps_each_files_position)
+{
+    prepare_crowd();
+    run_streams(read_directly);
+    shared_log = new_disk_file();
+    run_streams(write_through_a_duplicate);
+    CHECK_EQ(lseek(shared_log, 0, SEEK_END), STREAMS * STREAM_BLOCKS * BLOCK);
+}
+
+static void copy_through_a_duplicate(void *by_sendfile)
+{
+    int to = dup(shared_log), from = new_file();
+    CHECK_EQ(ftruncate(from, FLOOD_SIZE), 0);
+    if (by_sendfile)
+        CHECK_EQ(goro_sendfile(to, from, 0, SIZE_MAX), FLOOD_SIZE);
+    else
+        CHECK_EQ(goro_copy(to, from, SIZE_MAX, NULL), 0);
+    CHECK(goro_close(to) == 0 && goro_close(from) == 0);
+}
+
+/* Nor do splice and sendfile lock it. */
+TEST(copies_to_one_file_do_not_overwrite_each_other)
+{
+    shared_log = new_disk_file();
+    goro_wg group = {0};
+    for (size_t i = 0; i < 16; i++)
+        CHECK_EQ(goro_wg_go(&group, copy_through_a_duplicate, (void *)(i % 2)), 0);
+    goro_wg_wait(&group);
+    CHECK_EQ(lseek(shared_log, 0, SEEK_END), 16 * FLOOD_SIZE);
+}
+
+enum {
+    LONG_WRITE = 32 << 20
+};
+
+static long write_at_length(Task *task)
+{
+    const char *zeros = mmap(NULL, LONG_WRITE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return goro_pwrite(task->fd, zeros, LONG_WRITE, 0);
+}
+
+static off_t size_of(int fd)
+{
+    struct stat status;
+    CHECK_EQ(fstat(fd, &status), 0);
+    return status.st_size;
+}
+
+/* The program may close the number next. */
+TEST(a_release_waits_for_the_calls_under_way)
+{
+    Task writer = {.call = write_at_length, .fd = new_file()};
+    task_start(&writer);
+    AWAIT(size_of(writer.fd) > 0);
+    CHECK_EQ(goro_release(writer.fd), 0);
+    CHECK_EQ(size_of(writer.fd), LONG_WRITE);
+    CHECK_EQ(task_join(&writer), LONG_WRITE);
+    CHECK_EQ(goro_pwrite(writer.fd, "x", 1, 0), 1);
+}
+
+TEST_ONCE(a_file_fills_all_the_parts_of_a_long_read)
+{
+    static char first[FLOOD_SIZE], second[FLOOD_SIZE];
+    int fd = new_file();
+    CHECK_EQ(ftruncate(fd, 2 * FLOOD_SIZE), 0);
+    struct iovec parts[] = {{first, sizeof first}, {second, sizeof second}};
+    CHECK_EQ(goro_readv(fd, parts, 2), 2 * FLOOD_SIZE);
 }
 
 static atomic_int begun;

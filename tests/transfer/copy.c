@@ -62,6 +62,19 @@ TEST_ONCE(a_file_that_appends_is_written_by_hand)
     CHECK_EQ(lseek(log, 0, SEEK_SET), 0);
     expect_pattern(log, 7, FLOOD_SIZE - 7);
     expect_pattern(log, 0, FLOOD_SIZE);
+
+    Pair pair = connect_pair("unix");
+    CHECK_EQ(fcntl(pair.near, F_SETFL, O_APPEND | O_NONBLOCK), 0);
+    for (int by_sendfile = 0; by_sendfile <= 1; by_sendfile++) {
+        Task reader = {.call = read_pattern, .fd = pair.far};
+        task_start(&reader);
+        CHECK_EQ(lseek(file, 0, SEEK_SET), 0);
+        if (by_sendfile)
+            CHECK_EQ(goro_sendfile(pair.near, file, 0, SIZE_MAX), FLOOD_SIZE);
+        else
+            CHECK_EQ(goro_copy(pair.near, file, SIZE_MAX, NULL), 0);
+        CHECK_EQ(task_join(&reader), 0);
+    }
 }
 
 static long copy_whole_file(Task *task)
