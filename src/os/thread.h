@@ -37,8 +37,9 @@ typedef enum ThreadActivity {
     THREAD_UNKNOWN   /* no /proc, or the thread has gone */
 } ThreadActivity;
 
-/* Starts the thread that reads /proc from then on, with none of the program's descriptors. */
-void os_thread_probe_setup(void);
+/* Starts the thread that reads /proc from then on, with none of the program's descriptors.
+ * Returns 0, or the error of pthread_create, after which it may be called again. */
+int os_thread_probe_setup(void);
 ThreadActivity os_thread_activity(int tid);
 
 /* Calls accept for each live thread of the process until it returns false. Returns 1 if all were

@@ -25,11 +25,14 @@ typedef struct __attribute__((may_alias)) DirectoryEntry {
     char name[];
 } DirectoryEntry;
 
-void os_thread_probe_setup(void)
+int os_thread_probe_setup(void)
 {
+    int error = private_table_start(&kernel_table, "goro-files");
+    if (error != -ENOSYS)
+        return error;
     /* With no table of its own, goro does without /proc rather than take the program's numbers. */
-    if (!kernel_table.name && private_table_start(&kernel_table, "goro-files") < 0)
-        private_table_stop(&kernel_table);
+    private_table_stop(&kernel_table);
+    return 0;
 }
 
 static char *append_decimal(char *end, unsigned number)

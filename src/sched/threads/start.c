@@ -83,7 +83,8 @@ void start_threads(void)
         return;
     int saved_errno = errno;
     (void)poller_setup(); /* if this fails, the first wait for a descriptor tries again */
-    os_thread_probe_setup();
+    while (os_thread_probe_setup() != 0)
+        wait_for_resources();
     while (spawner_start() != 0)
         wait_for_resources();
     ending_note_threads();
