@@ -250,7 +250,7 @@ def check_failed_writes():
     assert names(read().regions) == ["kept"]
     assert "reader has gone" in finish(launch("reader_leaves", path=None), messages=1)
     assert "too large" in finish(launch("file_is_limited"), messages=1)
-    assert 0 < len(read().regions) < 5000
+    assert 0 < len(Trace(pathlib.Path("trace.json").read_bytes()).regions) < 5000
 
 
 def check_bad_ends():

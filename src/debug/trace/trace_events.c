@@ -322,7 +322,7 @@ void goro_region_begin(goro_region *region, const char *name)
     Region *open = (Region *)region;
     open->number = 0;
     /* This may be the call that starts GORO_TRACE's trace. It is a step, traced or not. */
-    (void)runtime_poll();
+    runtime_poll();
     if (!is_observed_by(OBSERVER_TRACE))
         return;
     open->name[name ? trace_name_copy(open->name, name) : 0] = '\0';

@@ -13,7 +13,7 @@ bool every_call_is_watched(void)
 bool stranger_must_enter(void)
 {
     static _Atomic bool unwatched; /* spares a getenv at each call; it orders nothing */
-    if (!LOAD_RELAXED(&unwatched) && !every_call_is_watched())
+    if (!LOAD_RELAXED(&unwatched) && !every_call_is_watched() && !secure_getenv("GORO_TRACE"))
         STORE_RELAXED(&unwatched, true);
     return !LOAD_RELAXED(&unwatched) || machine_first() || fork_has_heir();
 }
