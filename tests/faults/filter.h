@@ -10,3 +10,6 @@
  * ANY_ARGUMENT. Returns what seccomp does with those flags: -1 if the kernel or a sandbox refuses.
  */
 int filter_install(int number, int third, uint32_t action, unsigned flags);
+
+/* Likewise, but returns a descriptor that is notified of two system calls, and must answer them. */
+int filter_listen(int first, int second);

@@ -13,12 +13,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #define SHORTAGE_NANOSECONDS 3000000
 
 /* Fixed by injector_start. */
-static Fault *fault;
+static _Atomic(Fault *) fault;
 static int listener;
 static sem_t listening;
 
@@ -46,6 +47,14 @@ static bool should_fail(int call)
     return true;
 }
 
+/* Where libc's are installed, unpacking them would be nearly all of each run that has a dump. */
+static bool opens_debug_file(const struct seccomp_data *call)
+{
+    static const char folder[] = "/usr/lib/debug/";
+    return fault && fault->hides_debug_files && call->nr == SYS_openat &&
+           strncmp((const char *)(uintptr_t)call->args[1], folder, sizeof folder - 1) == 0;
+}
+
 /* It starts before the filter is installed, so its own calls are not caught. */
 static void *answer_calls(void *unused)
 {
@@ -58,7 +67,9 @@ static void *answer_calls(void *unused)
             continue;
         }
         struct seccomp_notif_resp answer = {.id = request.id};
-        if (should_fail(request.data.nr))
+        if (opens_debug_file(&request.data))
+            answer.error = -ENOENT;
+        else if (should_fail(request.data.nr))
             answer.error = -fault->error;
         else
             answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
@@ -68,11 +79,8 @@ static void *answer_calls(void *unused)
     return unused;
 }
 
-void injector_start(Fault *planned)
+static void listen_for(int first, int second)
 {
-    fault = planned;
-    if (fault->call < 0)
-        return;
     sigset_t all;
     sigset_t before;
     pthread_t thread;
@@ -80,11 +88,18 @@ void injector_start(Fault *planned)
     CHECK(sem_init(&listening, 0, 0) == 0 && pthread_sigmask(SIG_SETMASK, &all, &before) == 0);
     CHECK_EQ(pthread_create(&thread, NULL, answer_calls, NULL), 0);
     CHECK_EQ(pthread_sigmask(SIG_SETMASK, &before, NULL), 0);
-    listener = filter_install(fault->call, ANY_ARGUMENT, SECCOMP_RET_USER_NOTIF,
-                              SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    listener = filter_listen(first, second);
     if (listener < 0)
         test_skip("this kernel or sandbox refuses seccomp notifications");
     CHECK_EQ(sem_post(&listening), 0);
+}
+
+void injector_start(Fault *planned)
+{
+    int hidden = planned->hides_debug_files ? SYS_openat : planned->call;
+    if (hidden >= 0)
+        listen_for(planned->call >= 0 ? planned->call : hidden, hidden);
+    fault = planned; /* only now, or the listener's own thread might be refused */
 }
 
 void injector_stop(void)

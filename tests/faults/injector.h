@@ -17,6 +17,7 @@ typedef struct Fault {
     int error;
     int nth;      /* which call fails, from 1 */
     bool lasting; /* so do those of the next few milliseconds */
+    bool hides_debug_files;
     atomic_bool struck;
 } Fault;
 

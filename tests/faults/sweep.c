@@ -37,7 +37,8 @@ static int sweep_up_to(int most, const char *name, int call, int error)
     for (int procs = 1; procs <= 2; procs++) {
         CHECK_EQ(setenv("GORO_MAXPROCS", procs == 1 ? "1" : "2", 1), 0);
         for (int nth = 1; nth <= most; nth++, struck++) {
-            *fault = (Fault){call, error, nth, .lasting = (nth + procs) % 2};
+            *fault = (Fault){call, error, nth, .lasting = (nth + procs) % 2,
+                             .hides_debug_files = workload == use_the_tools};
             TestChild child = test_child(run_with_fault, HANG_MILLISECONDS);
             if (WIFEXITED(child.status) && WEXITSTATUS(child.status) == EXIT_SKIPPED)
                 test_skip(child.output);
