@@ -60,6 +60,7 @@ static void note_failed_start(bool at_own_limit)
 static void work(void *record)
 {
     Machine *m = record;
+    STORE_RELAXED(&m->in_runtime, true);
     int error = machine_equip(m, worker_mask);
     if (error) {
         note_failed_start(false);
@@ -82,12 +83,14 @@ static void work(void *record)
         sched.threads_leaving -= m->dismissed;
         sched_unlock();
     }
+    STORE_RELAXED(&m->in_runtime, false);
 }
 
+/* The wrapper is the program's code, so it runs outside the runtime, which would hold its signals
+ * back. */
 static void worker_main(Machine *m)
 {
     os_thread_set_name("goro-worker");
-    STORE_RELAXED(&m->in_runtime, true);
     machine_set_current(m);
     thread_wrapper_run(work, m);
     machine_set_current(NULL);

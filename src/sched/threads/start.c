@@ -30,6 +30,15 @@ SURVIVES_FORK static pthread_key_t thread_exit_key;
 static pthread_once_t setup_once = PTHREAD_ONCE_INIT;
 static _Atomic bool has_threads; /* or somebody is starting them; it orders nothing */
 
+/* A thread takes sched.lock to get or give up its record, and has no runtime to be inside of. A
+ * handler that ran then might call goro, or sleep until a collection ends. Returns the old mask. */
+static SignalMask hold_signals(void)
+{
+    SignalMask mask = os_signal_mask();
+    os_signal_block_all();
+    return mask;
+}
+
 /* A worker comes here only if it was ended from under its goroutine. */
 static void thread_exits(void *record)
 {
@@ -48,10 +57,12 @@ static void thread_exits(void *record)
     Labels *labels = m->g0.labels;
     m->g0.labels = NULL;
     labels_unref(labels);
+    SignalMask mask = hold_signals();
     driver->note_thread_exits(m);
     machine_set_current(NULL);
     machine_free(m);
     sysmon_note_thread_ends();
+    os_signal_set_mask(mask);
 }
 
 /* The first call may be one that cannot fail, so a shortage delays it. */
@@ -110,14 +121,27 @@ bool machine_watch_exit(Machine *m)
     return pthread_setspecific(thread_exit_key, m) == 0;
 }
 
+/* NULL if memory has run out. */
+static Machine *take_record(void)
+{
+    SignalMask mask = hold_signals();
+    /* A handler may have called goro since the caller looked. */
+    Machine *m = machine_current();
+    if (!m) {
+        m = machine_new();
+        machine_set_current(m);
+    }
+    os_signal_set_mask(mask);
+    return m;
+}
+
 Machine *machine_adopt(void)
 {
     int saved_errno = errno;
     pthread_once(&setup_once, set_up);
     Machine *m;
-    while (!(m = machine_new()))
+    while (!(m = take_record()))
         wait_for_resources();
-    machine_set_current(m);
     while (!machine_watch_exit(m))
         wait_for_resources();
     ending_watch_if_main();
