@@ -5,18 +5,27 @@
  * GC_do_blocking, where Boehm leaves it alone. goro stops those threads and finds their roots;
  * Boehm still does both for plain threads.
  *
- * goro's stop comes first and ends last. A goroutine on its way to stopping may need one of goro's
- * locks, and Boehm may suspend a plain thread that holds it. */
+ * goro's stop comes first and ends last, since a goroutine on its way to stopping may need a plain
+ * thread to leave the runtime. Boehm's signal then finds a thread that is
+ *
+ * - on its way into or out of GC_do_blocking: it is outside the runtime, and answers as any other;
+ * - plain, and at work inside the runtime: it answers as it leaves or sleeps, so none is suspended
+ *   with one of goro's locks;
+ * - plain, on an added stack, running or waiting: it answers from its own stack (suspend.c). */
 #include "suspend.h"
 
 #include <goro/collect.h>
 #include <goro/gc.h>
+#include <goro/stack.h>
 
 #include <gc/gc_mark.h>
 #include <link.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#undef GC_do_blocking
+#undef GC_call_with_gc_active
 
 /* For pacing: a range costs about as much to reach as this many bytes do to scan. */
 enum {
@@ -43,6 +52,18 @@ static GC_on_collection_event_proc earlier_listener;
 static bool frozen;
 static size_t program_min_bytes; /* what the program gave GC_set_min_bytes_allocd */
 static size_t our_min_bytes;     /* what we last gave it */
+
+static _Noreturn void fail(const char *why)
+{
+    (void)fprintf(stderr, "goro: fatal: %s\n", why);
+    abort();
+}
+
+static void call_on_own_stack(void (*fn)(void *), void *arg)
+{
+    if (goro_call_suspended(fn, arg) != 0)
+        fail("a signal handler has called goro_main or the Boehm collector");
+}
 
 /* Outside GC_do_blocking a registered thread must answer Boehm's signals. Incremental collection
  * may also take faults, to learn which pages are written. */
@@ -90,7 +111,7 @@ static void run_on_own_stack(void *arg)
 /* goro_main may be called on an added stack. */
 static void wrap_thread(void (*run)(void *), void *arg)
 {
-    (void)goro_call_suspended(run_on_own_stack, &(Stay){.run = run, .arg = arg});
+    call_on_own_stack(run_on_own_stack, &(Stay){.run = run, .arg = arg});
 }
 
 static void GC_CALLBACK on_collection_event(GC_EventType event)
@@ -148,17 +169,37 @@ static void push_roots_on_own_stack(void *unused)
         goro_visit_roots(push_root, &root_size);
         pace_collections(root_size);
     } else if (!GC_is_incremental_mode()) { /* which pushes the roots again once it has stopped */
-        (void)fputs("goro: fatal: a function given to GC_set_on_collection_event after "
-                    "goro_gc_init must call the one that it replaced\n",
-                    stderr);
-        abort();
+        fail("a function given to GC_set_on_collection_event after goro_gc_init must call the one "
+             "that it replaced");
     }
 }
 
-/* It cannot fail: the collecting thread is in Boehm's code, and so not between two stacks. */
 static void GC_CALLBACK push_roots(void)
 {
-    (void)goro_call_suspended(push_roots_on_own_stack, NULL);
+    call_on_own_stack(push_roots_on_own_stack, NULL);
+}
+
+/* Whether the caller is a plain thread, on the stack that Boehm knows. */
+static bool is_on_registered_stack(void)
+{
+    if (current_stay)
+        return false;
+    struct GC_stack_base bottom;
+    GC_get_my_stackbottom(&bottom);
+    void *low, *high;
+    goro_stack_bounds(&low, &high);
+    return (uintptr_t)low < (uintptr_t)bottom.mem_base &&
+           (uintptr_t)bottom.mem_base <= (uintptr_t)high;
+}
+
+void *goro_gc_do_blocking(GC_fn_type fn, void *arg)
+{
+    return is_on_registered_stack() ? GC_do_blocking(fn, arg) : fn(arg);
+}
+
+void *goro_gc_call_with_gc_active(GC_fn_type fn, void *arg)
+{
+    return is_on_registered_stack() ? GC_call_with_gc_active(fn, arg) : fn(arg);
 }
 
 /* The first object is the program. */

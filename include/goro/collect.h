@@ -31,7 +31,8 @@ GORO_API void goro_thaw_world(void);
  * handler waits inside fn(arg), and the collecting thread scans inside it too. If the caller is a
  * plain thread in goro_call_with_stack or a generator, fn runs on the thread's own stack, and
  * meanwhile goro_visit_roots shows the added ones. Returns 0, -EINVAL if fn is NULL, or without
- * calling it -EAGAIN if the thread may be between two stacks: signal it again shortly. */
+ * calling it -EAGAIN if the thread is busy inside goro or on a signal stack: signal it again
+ * shortly. */
 GORO_API int goro_call_suspended(void (*fn)(void *), void *arg);
 
 /* While this is on, no signal preempts the calling goroutine or stops it for goro_stop_world. Both

@@ -20,7 +20,8 @@ void stacks_visit_live(Stack *innermost, uintptr_t sp, LiveStackVisitor *visit, 
 {
     const Stack *stack = stack_holding(innermost, sp);
     for (stack = stack ? stack : innermost; stack; stack = stack_outer(stack)) {
-        size_t unused = stack_contains(stack, sp) ? sp - (uintptr_t)stack->low : 0;
+        bool ends_at_sp = stack_contains(stack, sp) && !stack->has_own_contexts;
+        size_t unused = ends_at_sp ? sp - (uintptr_t)stack->low : 0;
         visit(stack, stack->low + unused / sizeof(void *) * sizeof(void *), arg);
         if (stack->added)
             sp = crossing_sp(added_stack_caller(stack->added));

@@ -66,7 +66,7 @@ static inline Stack *stack_holding(Stack *innermost, uintptr_t address)
 
 /* Calls visit with the lowest byte in use of each stack that is, given the stack pointer. If that
  * is on a stack of the program's own, such as a signal stack, all of the innermost may be in use.
- */
+ * So may all of one that has the program's coroutines on it. */
 typedef void LiveStackVisitor(const Stack *stack, const char *lowest, void *arg);
 void stacks_visit_live(Stack *innermost, uintptr_t sp, LiveStackVisitor *visit, void *arg);
 

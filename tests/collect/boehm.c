@@ -1,6 +1,8 @@
 /* goro-gc. Allocation alone triggers the collections. */
 #include "boehm_mutators.h"
 
+#include <pthread.h>
+
 static int mutate(void *collections)
 {
     mutate_during(*(long *)collections);
@@ -103,6 +105,34 @@ TEST(threads_may_come_and_go)
     start_many(50, allocate_and_end_thread);
     join_all();
     GC_gcollect();
+}
+
+static void *make_first_call(void *arg UNUSED)
+{
+    const Cell *list = new_list(2);
+    goro_sleep(100 * GORO_US);
+    check_list(list, 2);
+    return NULL;
+}
+
+static void start_plain_threads(void *arg UNUSED)
+{
+    while (!finishing) {
+        pthread_t thread;
+        CHECK_EQ(pthread_create(&thread, NULL, make_first_call, NULL), 0);
+        CHECK_EQ(pthread_join(thread, NULL), 0);
+    }
+}
+
+TEST_ONCE(plain_threads_may_come_and_go)
+{
+    CHECK_EQ(goro_gc_init(), 0);
+    start_many(3, start_plain_threads);
+    for (int i = 0; i < 50; i++) {
+        GC_gcollect();
+        goro_sleep(100 * GORO_US);
+    }
+    finish_all();
 }
 
 TEST_ONCE(a_late_start_is_refused)

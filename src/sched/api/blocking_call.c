@@ -4,9 +4,12 @@
  * the same place lasted, the thread gives its P away itself, which is sooner and costs sysmon
  * nothing.
  */
+#include "core/added_stack.h"
+#include "core/sanitizer/sanitizer_stack.h"
 #include "os/clock.h"
 #include "sched/procs/handoff.h"
 #include "sched/run/gate.h"
+#include "sched/run/thread_wrapper.h"
 #include "sched/run/world.h"
 #include "sched/state/driver.h"
 #include "sched/state/mailbox.h"
@@ -49,6 +52,16 @@ static COLD void learn_from_call(Machine *m)
         STORE_RELAXED(site_slot(m), 0);
 }
 
+/* Word by word, since a sanitizer's memcpy would object to what lies between variables. */
+UNINSTRUMENTED static NOINLINE void copy_frames(BlockedFrames *copy, Stack *innermost, uintptr_t sp)
+{
+    const Stack *stack = stack_holding(innermost, sp);
+    size_t live = stack ? ((uintptr_t)stack->top - sp) / sizeof(uintptr_t) : 0;
+    copy->count = live < COUNT_OF(copy->words) ? live : COUNT_OF(copy->words);
+    for (size_t i = 0; i < copy->count; i++)
+        copy->words[i] = ((const volatile uintptr_t *)sp)[i];
+}
+
 __attribute__((used)) void block_begin_at(const SwitchFrame *caller)
 {
     Goroutine *self = runtime_enter();
@@ -58,6 +71,8 @@ __attribute__((used)) void block_begin_at(const SwitchFrame *caller)
         m->blocked_registers = *caller;
         m->blocked_sp = switch_frame_sp(caller);
         m->gave_way_at = 0;
+        if (UNLIKELY(m->blocked_frames))
+            copy_frames(m->blocked_frames, self->stack, m->blocked_sp);
     }
     STORE_RELAXED(&m->blocking, depth + 1);
     m->bound = true;

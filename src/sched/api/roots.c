@@ -6,6 +6,7 @@
 #include "sched/api/holder.h"
 #include "sched/api/suspension.h"
 #include "sched/run/gate.h"
+#include "sched/run/thread_wrapper.h"
 #include "sched/run/world.h"
 
 #include <goro/sched.h>
@@ -28,7 +29,7 @@ static StoppedAt stopped_at(const Goroutine *g, bool unsure)
     /* One in a declared blocking call may be passing the gate on its way to freezing; its copy
      * stays as it is. */
     if (LOAD_RELAXED(&m->blocking))
-        return (StoppedAt){.frame = &m->blocked_registers, .sp = m->blocked_sp};
+        return (StoppedAt){.frame = &m->blocked_registers, .sp = m->blocked_sp, .is_copy = true};
     /* A thread that has just woken also seems not to have stopped, for a moment. That costs a dump
      * one stack, but must not cost a collector any. */
     if (unsure && !world_has_stopped(m))
@@ -93,12 +94,21 @@ static void visit_signal_stack(const RootVisit *visit, const Goroutine *g, uintp
         visit_range(visit, g, GORO_ROOT_STACK, (const void *)start, (uintptr_t)top - start);
 }
 
+static void visit_blocked_frames(const RootVisit *visit, const Goroutine *g)
+{
+    const BlockedFrames *copy = g->m->blocked_frames;
+    if (copy && copy->count)
+        visit_range(visit, g, GORO_ROOT_REGISTERS, copy->words, copy->count * sizeof *copy->words);
+}
+
 static void visit_goroutine(const RootVisit *visit, const Goroutine *g, StoppedAt at)
 {
     visit_argument(visit, g);
     visit_group(visit, g);
     if (at.frame) {
         visit_range(visit, g, GORO_ROOT_REGISTERS, at.frame, sizeof *at.frame);
+        if (UNLIKELY(at.is_copy))
+            visit_blocked_frames(visit, g);
         if (UNLIKELY(!stack_contains(g->stack, at.sp)))
             visit_signal_stack(visit, g, at.sp, g->m->signal_stack.mapping, g->m->signal_stack.top);
         visit_stack(visit, g, at.sp);

@@ -7,7 +7,8 @@
 typedef struct StoppedAt {
     const ucontext_t *interrupted;
     const SwitchFrame *frame;
-    uintptr_t sp; /* where it resumes; `frame` may be a copy that lies elsewhere */
+    uintptr_t sp; /* where it resumes */
+    bool is_copy; /* it runs on, and `frame` is from its goro_block_begin */
 } StoppedAt;
 
 /* While the world is stopped, for any goroutine but the caller. */

@@ -3,7 +3,8 @@
  * its own stack, below the frames that are live there, and goro_visit_roots shows the rest. */
 #include "sched/api/suspension.h"
 
-#include "base/settings.h"
+#include "os/deferred_signals.h"
+#include "os/thread_stack.h"
 #include "sched/run/crossing.h"
 
 #include <goro/collect.h>
@@ -21,8 +22,11 @@ typedef struct Suspension {
 
 uintptr_t suspension_sp(const Machine *m)
 {
-    /* Acquire: pairs with the store in goro_call_suspended. */
-    return (uintptr_t)LOAD_ACQUIRE(&m->suspension);
+    /* Acquire: pairs with the stores in call_from. */
+    const Suspension *suspension = LOAD_ACQUIRE(&m->suspension);
+    /* The caller's registers lie below the record, once it has changed stacks. */
+    const SwitchFrame *frame = suspension ? LOAD_RELAXED(&suspension->way_back.frame) : NULL;
+    return frame ? (uintptr_t)frame : (uintptr_t)suspension;
 }
 
 static bool is_lent_by_thread(const Stack *stack)
@@ -46,34 +50,43 @@ static void call_and_go_back(Goroutine *self)
     context_switch(&discarded, LOAD_RELAXED(&suspension->way_back.frame));
 }
 
-/* Chains change inside the runtime. In deterministic mode a thread stays there to wait for its
- * turn, but then only the collector is running. */
-static bool may_be_crossing(const Machine *m)
+/* A thread at work inside the runtime may hold a lock that another needs in order to get here, or
+ * be between two stacks. On a signal stack, we cannot tell which stack it came from. */
+static bool must_try_later(const Machine *m, uintptr_t sp)
 {
-    return LOAD_RELAXED(&m->in_runtime) && goroutine_state(&m->g0) == G_RUNNING && !settings.replay;
+    return (LOAD_RELAXED(&m->in_runtime) && !os_is_resting()) ||
+           (thread_can_cross && stack_range_holds(os_thread_signal_stack(), sp));
+}
+
+static void call_from(Machine *m, const Stack *stack, Suspension *suspension)
+{
+    Suspension *outer = LOAD_RELAXED(&m->suspension);
+    STORE_RELEASE(&m->suspension, suspension);
+    if (is_lent_by_thread(stack))
+        suspension->fn(suspension->arg);
+    else
+        context_start(&suspension->way_back, (char *)(own_stack_left_at(stack) - OWN_STACK_GAP),
+                      call_and_go_back, &m->g0);
+    STORE_RELEASE(&m->suspension, outer);
 }
 
 int goro_call_suspended(void (*fn)(void *), void *arg)
 {
     if (!fn)
         return -EINVAL;
-    Machine *m = machine_current();
-    bool is_plain = m && thread_can_cross && machine_state(m) == M_PLAIN;
-    if (is_plain && may_be_crossing(m))
-        return -EAGAIN;
     Suspension suspension = {.fn = fn, .arg = arg};
-    const Stack *stack = is_plain ? stack_holding(m->g0.stack, (uintptr_t)&suspension) : NULL;
-    if (!stack) {
-        fn(arg);
-        return 0;
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+    Machine *m = machine_current();
+    if (m && machine_state(m) == M_PLAIN && must_try_later(m, sp))
+        return -EAGAIN;
+    /* If the signal found the thread waiting in goro, its stacks belong to another record. */
+    for (; m && machine_state(m) == M_PLAIN; m = m->stands_in_for) {
+        const Stack *stack = stack_holding(m->g0.stack, sp);
+        if (stack) {
+            call_from(m, stack, &suspension);
+            return 0;
+        }
     }
-    Suspension *outer = LOAD_RELAXED(&m->suspension);
-    STORE_RELEASE(&m->suspension, &suspension);
-    if (is_lent_by_thread(stack))
-        fn(arg);
-    else
-        context_start(&suspension.way_back, (char *)(own_stack_left_at(stack) - OWN_STACK_GAP),
-                      call_and_go_back, &m->g0);
-    STORE_RELEASE(&m->suspension, outer);
+    fn(arg);
     return 0;
 }

@@ -61,6 +61,8 @@ static void run_as_another_thread(Machine *sleeper, siginfo_t *info, ucontext_t 
     Machine *spare = machine_new();
     if (spare) {
         machine_clear_request(spare, REQUEST_MODULES); /* which would take the loader's lock */
+        spare->stands_in_for = sleeper;
+        atomic_signal_fence(memory_order_seq_cst); /* partner: goro_call_suspended in a handler */
         machine_set_current(spare);
     }
     os_release_deferred_signals(); /* any that came just now */
@@ -69,6 +71,7 @@ static void run_as_another_thread(Machine *sleeper, siginfo_t *info, ucontext_t 
     if (spare && machine_current() == spare) { /* not in the child of a fork */
         driver->note_thread_exits(spare);
         machine_set_current(sleeper);
+        spare->stands_in_for = NULL;
         machine_free(spare);
     }
 }

@@ -1,6 +1,7 @@
 #include "sched/run/thread_wrapper.h"
 
 #include "base/fork.h"
+#include "sched/state/machine.h"
 
 #include <goro/collect.h>
 
@@ -26,7 +27,15 @@ static goro_thread_wrapper settle_wrapper(goro_thread_wrapper proposed)
 void thread_wrapper_run(void (*run)(void *), void *arg)
 {
     goro_thread_wrapper wrap = settle_wrapper(run_bare);
-    (wrap ? wrap : run_bare)(run, arg);
+    if (!wrap || wrap == run_bare) {
+        run(arg);
+        return;
+    }
+    Machine *m = machine_current();
+    BlockedFrames frames = {0};
+    m->blocked_frames = &frames;
+    wrap(run, arg);
+    m->blocked_frames = NULL;
 }
 
 bool thread_wrapper_forbids_migration(void)

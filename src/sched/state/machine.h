@@ -90,11 +90,13 @@ struct Machine {
     const ucontext_t *interrupted;
     const SwitchFrame *paused;
     _Atomic(struct Suspension *) suspension; /* a plain thread's; see sched/api/suspension.c */
+    Machine *stands_in_for; /* the sleeping record whose thread runs a signal handler, or NULL */
     /* The registers at the outermost goro_block_begin, and the stack pointer that goes with them.
      */
     SwitchFrame blocked_registers;
     uintptr_t blocked_sp;
-    int64_t gave_way_at; /* when it gave its P away for this blocking call, or 0 */
+    struct BlockedFrames *blocked_frames; /* or NULL; see sched/run/thread_wrapper.h */
+    int64_t gave_way_at;                  /* when it gave its P away for this blocking call, or 0 */
 
     int id; /* numbers the records in the order of their first use, for tools; fixed */
     _Atomic int tid;

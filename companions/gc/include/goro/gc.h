@@ -11,10 +11,17 @@
 #include <gc/gc.h>
 
 /* Call it first in main, in place of GC_INIT. From then on goroutines and threads may use Boehm's
- * ordinary calls, and all that goro_visit_roots shows is a root. Between goro_block_begin and
- * goro_block_end, which takes the place of GC_do_blocking, a goroutine must not allocate, or move
- * pointers to collected objects. Returns 0, also if it has been called before, or -EBUSY if a
+ * ordinary calls, and all that goro_visit_roots shows is a root. A collection does not wait
+ * for a goroutine between goro_block_begin and goro_block_end, so there it must not allocate, or
+ * move pointers to collected objects. Returns 0, also if it has been called before, or -EBUSY if a
  * goroutine has been started or goro_wrap_threads has been called. */
 GORO_API int goro_gc_init(void);
+
+/* This header puts these in place of GC_do_blocking and GC_call_with_gc_active, which know only a
+ * thread's own stack. In a goroutine, or on an added stack, they just call fn(arg). */
+GORO_API void *goro_gc_do_blocking(GC_fn_type fn, void *arg);
+GORO_API void *goro_gc_call_with_gc_active(GC_fn_type fn, void *arg);
+#define GC_do_blocking goro_gc_do_blocking
+#define GC_call_with_gc_active goro_gc_call_with_gc_active
 
 #endif
