@@ -173,9 +173,27 @@ static void *GC_CALLBACK allocate(void *arg UNUSED)
     return new_list(2);
 }
 
-static void *GC_CALLBACK block(void *arg UNUSED)
+static void *GC_CALLBACK allocate_when_active(void *arg UNUSED)
 {
-    check_list(GC_call_with_gc_active(allocate, NULL), 2);
+    return GC_call_with_gc_active(allocate, NULL);
+}
+
+static void wait_after_blocking(void *arg UNUSED)
+{
+    goro_lock_thread();
+    check_list(GC_do_blocking(allocate_when_active, NULL), 2);
+    hold_waiting(NULL);
+    goro_unlock_thread();
+}
+
+TEST_ONCE(a_goroutine_has_been_in_gc_do_blocking)
+{
+    in_goroutine(wait_after_blocking);
+}
+
+static void *GC_CALLBACK block(void *arg)
+{
+    (void)allocate_when_active(arg);
     for (in_place = true; !finishing;)
         block_for(GORO_MS);
     return &in_place;
