@@ -2,10 +2,10 @@ add_library(bench_measure STATIC goro/measure.c)
 target_compile_definitions(bench_measure PUBLIC _GNU_SOURCE)
 
 add_executable(bench_goro
-  goro/blocking.c goro/channels.c goro/compute.c goro/files.c goro/goroutines.c goro/inspection.c
-  goro/locks.c goro/main.c goro/network.c goro/patterns.c goro/preemption.c goro/timers.c
-  goro/tracing.c)
-target_link_libraries(bench_goro PRIVATE bench_measure goro)
+  goro/blocking.c goro/bounds.c goro/channels.c goro/compute.c goro/files.c goro/goroutines.c
+  goro/inspection.c goro/locks.c goro/loops.c goro/main.c goro/memory.c goro/network.c
+  goro/patterns.c goro/preemption.c goro/runtimes.c goro/timers.c goro/tracing.c)
+target_link_libraries(bench_goro PRIVATE bench_measure goro Threads::Threads)
 
 add_executable(bench_pthread pthread/pingpong.c)
 target_link_libraries(bench_pthread PRIVATE bench_measure Threads::Threads)
@@ -20,6 +20,12 @@ endif()
 if(TARGET PkgConfig::liburing)
   add_executable(bench_uring floors/uring.c floors/exchange.c)
   target_link_libraries(bench_uring PRIVATE bench_measure PkgConfig::liburing)
+endif()
+
+find_package(OpenMP QUIET COMPONENTS C)
+if(TARGET OpenMP::OpenMP_C AND GORO_PLAIN_BUILD)
+  add_executable(bench_openmp openmp/main.c goro/loops.c)
+  target_link_libraries(bench_openmp PRIVATE bench_measure OpenMP::OpenMP_C)
 endif()
 
 add_subdirectory(trees)
@@ -56,6 +62,11 @@ if(BUILD_TESTING)
       goro_skip(bench.${floor} liburing-dev)
     endif()
   endforeach()
+
+  if(TARGET bench_openmp)
+    add_test(NAME bench.openmp COMMAND bench_openmp loop-nested 2 100)
+    goro_configure_test(bench.openmp "")
+  endif()
 
   find_program(GORO_PYTHON python3)
   if(NOT GORO_PYTHON)

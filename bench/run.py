@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures goro beside Go, Tokio and Boost.Fiber. README.md describes the method."""
+"""Measures goro beside Go and other peers. README.md describes the method."""
 
 import argparse
 import json
@@ -8,14 +8,15 @@ import platform
 import re
 import resource
 import sys
+import time
 from pathlib import Path
 
-from driver import chart, peers, results, rows, table
+from driver import chart, page, peers, results, rows, table
 from driver.process import Absent, Failed
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/performance.md"
-BEGIN, END = "<!-- figures: begin -->", "<!-- figures: end -->"
+PAGES = (PAGE, ROOT / "README.md")  # where blocks of figures may stand
 
 
 def words(text):
@@ -42,18 +43,23 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--build", type=Path, default=ROOT / "build", help="a configured CMake build directory")
-    add("--only", type=words, action="extend", metavar="ROW,...", help="keys, or their beginnings")
+    add("--only", type=words, action="extend", metavar="ROW,...",
+        help="keys, their beginnings, or sections such as :work")
     add("--peers", type=words, default=list(peers.KINDS), metavar="PEER,...",
         help=f"any of {', '.join(peers.KINDS)}; goro always runs")
-    add("--procs", type=p_counts, default=[results.DEFAULT, 1], metavar="N,...",
-        help="P counts (default,1)")
-    add("--rounds", type=positive(int), default=5, help="(5)")
+    add("--procs", type=p_counts, default=[results.DEFAULT], metavar="N,...",
+        help="P counts, for the rows that do not fix one (default)")
+    add("--rounds", type=positive(int), help="for every row (2 to 5, by the row)")
+    add("--minutes", type=positive(float), default=9,
+        help="leave out the rounds that would make the run longer (9)")
     add("--scale", type=positive(float), default=1, help="multiplies every size (1)")
-    add("--limit", type=positive(float), default=10, metavar="SECONDS", help="for a process (10)")
+    add("--limit", type=positive(float), default=20, metavar="SECONDS", help="for a process (20)")
     add("--list", action="store_true", help="list the rows")
+    add("--build-only", action="store_true", help="build what the rows need, and stop")
     add("--no-rebuild", action="store_true", help="use goro's programs as they are")
     add("--load", type=Path, metavar="JSON", help="show an earlier run instead of measuring")
-    add("--update-docs", action="store_true", help="rewrite the table and the chart in docs/")
+    add("--amend", action="store_true", help="put these rows into the last complete run")
+    add("--update-docs", action="store_true", help="rewrite the figures and the chart in docs/")
     options = parser.parse_args()
     options.build = options.build.resolve()
     try:
@@ -62,12 +68,18 @@ def parse_arguments():
         parser.error(str(error))
     for name in set(options.peers) - set(peers.KINDS):
         parser.error(f"no peer is called '{name}'; there are {', '.join(peers.KINDS)}")
+    options.complete = options.build / "bench/results.json"
+    if options.amend and not options.complete.exists():
+        parser.error(f"--amend needs a complete run in {options.complete}")
+    is_standard = options.scale == 1 and options.procs == [results.DEFAULT]
+    options.is_whole = is_standard and (options.amend or not options.only)
+    if (options.update_docs or options.amend) and not options.is_whole:
+        parser.error("--update-docs and --amend need every row, at its own size and P count")
     if options.update_docs:
-        page = PAGE.read_text() if PAGE.exists() else ""
-        if END not in page.partition(BEGIN)[2]:
-            parser.error(f"{PAGE} must hold the line {BEGIN} and, after it, {END}")
-        if options.only or options.scale != 1:
-            parser.error("--update-docs needs every row at its full size")
+        try:
+            page.check([path.read_text() for path in PAGES])
+        except ValueError as error:
+            parser.error(str(error))
     return options
 
 
@@ -81,12 +93,13 @@ def describe_machine():
 def build_peers(options):
     if not (options.build / "CMakeCache.txt").exists():
         sys.exit(f"{options.build} is not configured: run cmake -S {ROOT} -B {options.build}")
-    needs_http = any(row.run.workload == "http" for row in options.rows)
+    needed = {row.run.workload for row in options.rows}
+    wanted = {name for row in options.rows for name in row.peers} & set(options.peers)
     built, absent = {}, {}
     for name, kind in peers.KINDS.items():
-        if name == "goro" or name in options.peers:
+        if name == "goro" or name in wanted:
             try:
-                built[name] = kind(options.build, needs_http, not options.no_rebuild)
+                built[name] = kind(options.build, needed, not options.no_rebuild)
             except Absent as reason:
                 if name == "goro":
                     raise
@@ -104,38 +117,55 @@ def measure(options):
     os.environ["TMPDIR"] = str(options.build / "bench")
     session = results.Session(built, built["goro"].default_procs(), options.scale, options.limit)
     counts = list(dict.fromkeys(map(session.count, options.procs)))
-    cases = [(row, procs) for index, procs in enumerate(counts) for row in options.rows
-             if row.sweep or index == 0]
-    for large in (False, True):
-        part = [case for case in cases if (case[0].run.workload in rows.LARGE) == large]
-        for number in range(options.rounds):
-            session.run_round(number, part)
-    return {"machine": describe_machine(), "rounds": options.rounds, "scale": options.scale,
-            "peers": {name: peer.version for name, peer in built.items()}, "absent": absent,
+    cases = [(row, procs) for row in options.rows
+             for procs in (counts[:1] if row.run.procs else counts)]
+    start = time.monotonic()
+    session.run_all(cases, options.rounds, 60 * options.minutes)
+    print(f"Measured in {time.monotonic() - start:.0f} s", file=sys.stderr)
+    return {"machine": describe_machine(), "procs": ", ".join(map(str, counts)),
+            "scale": options.scale, "absent": absent,
+            "peers": {name: peer.version for name, peer in built.items()},
             "rows": [session.result(row, procs) for row, procs in cases]}
 
 
+def load(path):
+    report = json.loads(path.read_text())
+    return report | {"rows": [result for result in report["rows"] if result["key"] in rows.BY_KEY]}
+
+
+def save(report, path):
+    path.write_text(json.dumps(report, indent=1) + "\n")
+    print(f"Wrote {path}")
+    if picture := chart.svg(report):
+        path.with_suffix(".svg").write_text(picture)
+        print(f"Wrote {path.with_suffix('.svg')}")
+
+
 def update_docs(report):
-    if report["scale"] != 1 or {r["key"] for r in report["rows"]} != {r.key for r in rows.ROWS}:
-        sys.exit("--update-docs needs every row at its full size")
-    before, _, rest = PAGE.read_text().partition(BEGIN)
-    PAGE.write_text(f"{before}{BEGIN}\n{table.markdown(report)}\n{END}{rest.partition(END)[2]}")
-    PAGE.with_suffix(".svg").write_text(chart.svg(report))
+    if report["scale"] != 1 or [result["key"] for result in report["rows"]] != list(rows.BY_KEY):
+        sys.exit("--update-docs needs every row, at its own size and P count")
+    if not (picture := chart.svg(report)):
+        sys.exit("--update-docs needs Go's figures")
+    for path in PAGES:
+        path.write_text(page.filled(path.read_text(), report))
+    PAGE.with_suffix(".svg").write_text(picture)
 
 
 def main():
     options = parse_arguments()
     if options.list:
-        print("\n".join(f"{row.key:20} {row.title}" for row in options.rows))
+        print("\n".join(f":{row.section:9} {row.key:29} {row.title}" for row in options.rows))
         return 0
-    report = json.loads(options.load.read_text()) if options.load else measure(options)
+    if options.build_only:
+        build_peers(options)
+        return 0
+    report = load(options.load) if options.load else measure(options)
     print(table.text(report))
-    if not options.load:
+    if options.amend:
+        report = results.amended(load(options.complete), report)
+    if options.amend or not options.load:
         # A partial run leaves the last complete one in place.
-        stem = options.build / "bench" / ("partial" if options.only else "results")
-        stem.with_suffix(".json").write_text(json.dumps(report, indent=1) + "\n")
-        stem.with_suffix(".svg").write_text(chart.svg(report))
-        print(f"Wrote {stem}.json and {stem}.svg")
+        save(report, options.complete.with_stem("results" if options.is_whole else "partial"))
     if options.update_docs:
         update_docs(report)
     cells = [(name, cell) for row in report["rows"] for name, cell in row["peers"].items()]

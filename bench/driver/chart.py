@@ -1,73 +1,81 @@
-"""A chart of each runtime's performance relative to Go's, or to goro's if Go is absent."""
+"""The chart of goro's lead over Go against the work between waits: a panel for each pattern."""
 
 import math
 from html import escape
 
-from .peers import TITLES
-from .table import times
+from . import rows
 
-COLOURS = {"goro": "#0b62c4", "go": "#57606a", "tokio": "#e08a1e", "boost": "#9a9fa6",
-           "pthread": "#2a9d78", "epoll": "#8250df", "uring": "#bf3989"}
-WIDTH, LEFT, RIGHT, TOP, BAR, GAP = 920, 350, 60, 92, 12, 12
-
-
-def groups(report, base):
-    """Each row's title, and the peers' performance as a multiple of the base's."""
-    for row in report["rows"]:
-        # A cell's ratio is goro's performance over that peer's.
-        ratios = {"goro": 1} | {name: cell["ratio"] for name, cell in row["peers"].items()
-                                if "ratio" in cell}
-        if row["headline"] and base in ratios and len(ratios) > 1:
-            yield row["title"], {name: ratios[base] / ratio for name, ratio in ratios.items()
-                                 if name != base}
+COLUMNS, PANEL_WIDTH, PANEL_HEIGHT = 3, 290, 210
+PLOT_LEFT, PLOT_TOP, PLOT_WIDTH, PLOT_HEIGHT = 52, 30, 215, 140
+TOP, BOTTOM = 40, 30
+BLUE, GREY = "#0b62c4", "#57606a"
 
 
 def label(x, y, words, more=""):
     return f'<text x="{x:.1f}" y="{y:.1f}" {more}>{escape(words)}</text>'
 
 
-def box(x, y, width, height, colour):
-    return f'<rect x="{x:.1f}" y="{y}" width="{width:.1f}" height="{height}" fill="{colour}"/>'
+def line(x1, y1, x2, y2, colour):
+    return f'<path d="M{x1:.1f} {y1:.1f}L{x2:.1f} {y2:.1f}" stroke="{colour}"/>'
+
+
+def points(report, pattern):
+    """The work in nanoseconds, and Go's cell, wherever both runtimes were measured."""
+    cells = {result["key"]: result["peers"].get("go", {}) for result in report["rows"]}
+    return [(work, cell) for work in rows.SWEEP
+            if "ratio" in (cell := cells.get(f"sweep-{pattern}-{work}", {}))]
+
+
+def panel(title, measured, low, high):
+    def x_of(work):
+        least, most = rows.SWEEP[0], rows.SWEEP[-1]
+        return PLOT_LEFT + PLOT_WIDTH * math.log(work / least, most / least)
+
+    def y_of(ratio):
+        return PLOT_TOP + PLOT_HEIGHT * math.log(high / min(max(ratio, low), high), high / low)
+
+    def path(pairs):
+        return " ".join(f"{x_of(work):.1f},{y_of(ratio):.1f}" for work, ratio in pairs)
+
+    yield label(PLOT_LEFT, PLOT_TOP - 10, title, 'font-weight="bold"')
+    for tick in (0.125, 0.25, 0.5, 0.7, 1, 1.5, 2, 3, 4, 8, 16):
+        if low <= tick <= high:
+            yield line(PLOT_LEFT, y_of(tick), PLOT_LEFT + PLOT_WIDTH, y_of(tick),
+                       "#000" if tick == 1 else "#e4e7eb")
+            yield label(PLOT_LEFT - 8, y_of(tick) + 4, "Go" if tick == 1 else f"{tick:g}x",
+                        'text-anchor="end"')
+    for work in rows.SWEEP[::2]:
+        yield label(x_of(work), PLOT_TOP + PLOT_HEIGHT + 18, f"{work / 1000:g} µs",
+                    f'text-anchor="middle" fill="{GREY}"')
+    upper = [(work, cell["ratio"] * (1 + cell["doubt"])) for work, cell in measured]
+    lower = [(work, cell["ratio"] / (1 + cell["doubt"])) for work, cell in measured]
+    middle = [(work, cell["ratio"]) for work, cell in measured]
+    yield f'<polygon points="{path(upper + lower[::-1])}" fill="{BLUE}" opacity="0.15"/>'
+    yield f'<polyline points="{path(middle)}" fill="none" stroke="{BLUE}" stroke-width="2"/>'
+    for work, ratio in middle:
+        yield f'<circle cx="{x_of(work):.1f}" cy="{y_of(ratio):.1f}" r="3" fill="{BLUE}"/>'
 
 
 def svg(report):
-    base = "go" if "go" in report["peers"] else "goro"
-    shown = list(groups(report, base))
-    values = [1, *(value for _, bars in shown for value in bars.values())]
-    # The margin on the left leaves room for the label of the longest bar.
-    low, high = math.log10(min(values) / 2), math.log10(max(*values, 2))
-    bottom = TOP + sum(BAR * len(bars) + GAP for _, bars in shown)
-
-    def x_of(value):
-        return LEFT + (math.log10(value) - low) / (high - low) * (WIDTH - LEFT - RIGHT)
-
-    title = f"Performance relative to {TITLES[base]}: further right is better"
-    parts = [box(0, 0, WIDTH, bottom + 30, "#fff"),
+    """None if the report has no point of the sweep."""
+    shown = {title: measured for pattern, title in rows.PATTERNS.items()
+             if (measured := points(report, pattern))}
+    if not shown:
+        return None
+    ratios = [cell["ratio"] for measured in shown.values() for _, cell in measured]
+    low, high = min(0.8, *ratios) / 1.15, max(2, *ratios) * 1.15
+    width = COLUMNS * PANEL_WIDTH
+    height = TOP + PANEL_HEIGHT * math.ceil(len(shown) / COLUMNS) + BOTTOM
+    title = "goro's speed as a multiple of Go's, by the work between waits"
+    parts = [f'<rect width="{width}" height="{height}" fill="#fff"/>',
              label(16, 26, title, 'font-size="16" font-weight="bold"'),
-             label(16, bottom + 18, f"Logarithmic scale. {report['machine']}.", 'fill="#57606a"')]
-    drawn = [name for name in COLOURS if any(name in bars for _, bars in shown)]
-    for index, name in enumerate(drawn):
-        parts += [box(16 + 110 * index, 41, 11, 11, COLOURS[name]),
-                  label(32 + 110 * index, 51, TITLES[name])]
-    for tick in (step * 10.0 ** power for power in range(-6, 7) for step in (1, 3)):
-        if low <= math.log10(tick) <= high:
-            colour = "#000" if tick == 1 else "#e4e7eb"
-            parts += [box(x_of(tick), TOP - 8, 1, bottom - TOP + 4, colour),
-                      label(x_of(tick), TOP - 14, TITLES[base] if tick == 1 else f"{tick:g}x",
-                            'text-anchor="middle"')]
-    y = TOP
-    for row_title, bars in shown:
-        parts.append(label(LEFT - 24, y + BAR * len(bars) / 2 + 4, row_title, 'text-anchor="end"'))
-        for name, value in bars.items():
-            start, end = sorted((x_of(1), x_of(value)))
-            weight = "bold" if name == "goro" else "normal"
-            x, anchor = (end + 4, "start") if value >= 1 else (start - 4, "end")
-            parts += [box(start, y, max(end - start, 1), BAR - 2, COLOURS[name]),
-                      label(x, y + BAR - 3, times(value) if value >= 0.1 else f"{value:.2g}x",
-                            f'font-size="10" font-weight="{weight}" text-anchor="{anchor}"')]
-            y += BAR
-        y += GAP
+             label(16, height - 12, "Logarithmic scales; the band is the spread. "
+                   f"{report['machine']}.", f'fill="{GREY}"')]
+    for index, (name, measured) in enumerate(shown.items()):
+        row, column = divmod(index, COLUMNS)
+        parts += [f'<g transform="translate({column * PANEL_WIDTH} {TOP + row * PANEL_HEIGHT})">',
+                  *panel(name, measured, low, high), "</g>"]
     return "\n".join([
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 30}" '
-        f'viewBox="0 0 {WIDTH} {bottom + 30}" font-family="sans-serif" font-size="12" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12" '
         f'fill="#1f2328" role="img"><title>{escape(title)}</title>', *parts, "</svg>\n"])

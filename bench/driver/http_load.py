@@ -1,17 +1,26 @@
-"""An HTTP server under wrk, on loopback."""
+"""An HTTP server on loopback: under wrk, or holding idle connections."""
 
+import contextlib
 import http.client
 import os
 import re
 import resource
 import select
 import shutil
+import socket
+import struct
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 from .process import Absent, Failed, TooSlow, output_of, parse_figures
+
+GREETING = b"Hello, world!\n"
+SPARE_FILES = 100
+SETTLING_SECONDS = 3
+CONNECTIONS_PER_ADDRESS = 10_000  # well within the ports that the kernel hands out
+IP_BIND_ADDRESS_NO_PORT = 24
 
 
 def process_cpu_seconds(pid):
@@ -40,13 +49,24 @@ def check_response(port, limit):
         raise Failed(f"GET / failed: {error!r}") from None
     finally:
         connection.close()
-    if got != (200, "text/plain", True, b"Hello, world!\n"):
+    if got != (200, "text/plain", True, GREETING):
         raise Failed(f"GET / gave {got}")
 
 
-def load(server, connections, limit):
-    port = await_port(server, limit)
-    check_response(port, limit)
+def memory_bytes(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return 1024 * sum(map(int, re.findall(r"^Vm(?:RSS|PTE):\s*(\d+)", status, re.MULTILINE)))
+
+
+def open_files_limit():
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+
+
+def load(server, port, connections, limit):
+    if not shutil.which("wrk"):
+        raise Absent("wrk is not installed")
+    if open_files_limit() < connections + SPARE_FILES:
+        raise Absent(f"the limit on open files is below {connections + SPARE_FILES}")
     # wrk's clock includes connecting, which a longer run dilutes.
     seconds = 1 if connections <= 1000 else 3
     threads = min(connections, max(1, len(os.sched_getaffinity(0)) // 2))
@@ -63,19 +83,51 @@ def load(server, connections, limit):
             "per_cpu_second": figures["requests"] / cpu, "p99_us": figures["p99_us"]}
 
 
-def measure(program, environment, connections, limit):
-    if not shutil.which("wrk"):
-        raise Absent("wrk is not installed")
+def ask(client):
+    client.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    answer = b""
+    while not answer.endswith(GREETING):
+        if not (more := client.recv(4096)):
+            raise Failed(f"the server hung up after {answer!r}")
+        answer += more
+
+
+def hold_idle(server, port, most, limit):
+    """Each connection makes one request and falls silent."""
+    count = min(most, open_files_limit() - SPARE_FILES)
+    before = memory_bytes(server.pid)
+    with contextlib.ExitStack() as closing:
+        clients = [closing.enter_context(socket.socket()) for _ in range(count)]
+        for index, client in enumerate(clients):
+            client.settimeout(limit)
+            # Closing with a reset leaves no ports in TIME_WAIT for the next workload.
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            client.setsockopt(socket.IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1)
+            client.bind((f"127.0.0.{1 + index // CONNECTIONS_PER_ADDRESS}", 0))
+            client.connect(("127.0.0.1", port))
+            ask(client)
+        time.sleep(SETTLING_SECONDS)
+        grown = memory_bytes(server.pid) - before
+        # A server that had dropped its connections would look lean.
+        for client in clients[::100]:
+            ask(client)
+    return {"bytes": grown / count, "connections": count}
+
+
+WORKLOADS = {"http": load, "http-idle": hold_idle}
+
+
+def measure(program, environment, run, limit):
     if program is None:
         raise Absent("the example HTTP server is not part of this build")
-    if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < connections + 100:
-        raise Absent(f"the limit on open files is below {connections + 100}")
     with tempfile.TemporaryFile("w+", errors="replace") as log, subprocess.Popen(
             [program, "127.0.0.1:0"], env=environment, text=True, stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE, stderr=log) as server:
         try:
-            return load(server, connections, limit)
-        except Failed as failure:
+            port = await_port(server, limit)
+            check_response(port, limit)
+            return WORKLOADS[run.workload](server, port, run.size, limit)
+        except (Failed, OSError) as failure:
             log.seek(0)
             raise Failed(f"{failure}\n{log.read(2000)}") from None
         finally:

@@ -1,12 +1,16 @@
-"""Taking the samples, and judging them."""
+"""Taking the samples, and comparing them."""
 
 import dataclasses
 import statistics
 import sys
+import time
 
+from . import rows
 from .process import Absent, Failed, TooSlow
 
 DEFAULT = "default"
+LEAST_DOUBT = 0.02  # a few samples can agree more closely than the next run will
+SHARE_BEFORE_LARGE = 0.7  # of the time allowed; the rest is kept for the large workloads
 
 
 class Session:
@@ -18,47 +22,64 @@ class Session:
         self.scale = scale
         self.limit = limit
         self.figures = {}  # process -> the figures of each round
+        self.seconds = {}  # process -> how long it last took
         self.troubles = {}  # process -> why it is not run again
 
     def count(self, procs):
         return self.default_procs if procs == DEFAULT else procs
 
     def processes(self, name, row, procs):
-        """The one or two processes behind a cell, or none if the peer has no such workload."""
-        runs = [dataclasses.replace(run, procs=self.count(run.procs or procs))
+        """The one or two processes behind a cell, or none if the peer has no part in the row."""
+        runs = [dataclasses.replace(run, size=max(1, round(run.size * self.scale)),
+                                    procs=self.count(run.procs or procs))
                 for run in (row.run, row.over) if run]
-        if not all(self.peers[name].can_run(run) for run in runs):
-            return []
-        # Only goro uses perf events, so the others' plain run serves for both rows.
-        return [(name, dataclasses.replace(run, size=max(1, round(run.size * self.scale)),
-                                           refuse_perf=run.refuse_perf and name == "goro"))
-                for run in runs]
+        takes_part = name in ("goro", *row.peers) and all(map(self.peers[name].can_run, runs))
+        return [(name, run) for run in runs] if takes_part else []
+
+    def due(self, number, cases, rounds):
+        # Taking turns to go first spreads out whatever one process leaves behind for the next.
+        due = []
+        for row, procs in cases:
+            names = [name for name in self.peers if self.processes(name, row, procs)]
+            first = number % len(names)
+            if number < (rounds or row.rounds):
+                due += [process for name in names[first:] + names[:first]
+                        for process in self.processes(name, row, procs)]
+        return [process for process in dict.fromkeys(due) if process not in self.troubles]
 
     def run_once(self, process):
         name, run = process
+        start = time.monotonic()
         try:
-            figures = self.peers[name].measure(run, run.procs, run.procs == self.default_procs,
-                                               self.limit)
+            figures = self.peers[name].measure(run, run.procs == self.default_procs, self.limit)
             self.figures.setdefault(process, []).append(figures)
         except (Absent, Failed, TooSlow) as trouble:
             self.troubles[process] = trouble
             print(f"\n{name}, {run.workload} {run.size} on {run.procs} Ps: {trouble}",
                   file=sys.stderr)
+        self.seconds[process] = time.monotonic() - start
 
-    def run_round(self, number, cases):
-        # Taking turns to go first spreads out whatever one process leaves behind for the next.
-        names = list(self.peers)
-        names = names[number % len(names):] + names[:number % len(names)]
-        due = dict.fromkeys(process for row, procs in cases for name in names
-                            for process in self.processes(name, row, procs))
-        for process in due:
-            if process not in self.troubles:
+    def run_rounds(self, cases, rounds, deadline):
+        """Every case gets one round; it gets the others only if they fit before the deadline."""
+        for number in range(rounds or max((row.rounds for row, _ in cases), default=0)):
+            due = self.due(number, cases, rounds)
+            if number > 0 and time.monotonic() + sum(map(self.seconds.get, due)) > deadline:
+                print(f"No time for round {number + 1}; --minutes allows more", file=sys.stderr)
+                return
+            for process in due:
                 if sys.stderr.isatty():
-                    print(f"\r\033[Kround {number + 1}: {process[1].workload}, {process[0]}",
-                          end="", file=sys.stderr, flush=True)
+                    print(f"round {number + 1}: {process[1].workload}, {process[0]}\033[K",
+                          end="\r", file=sys.stderr, flush=True)
                 self.run_once(process)
+
+    def run_all(self, cases, rounds, seconds):
+        start = time.monotonic()
+        large = [case for case in cases if case[0].run.workload in rows.LARGE]
+        self.run_rounds([case for case in cases if case not in large], rounds,
+                        start + seconds * (SHARE_BEFORE_LARGE if large else 1))
+        self.run_rounds(large, rounds, start + seconds)
         if sys.stderr.isatty():
-            print("\r\033[K", end="", file=sys.stderr, flush=True)
+            print("\033[K", end="", file=sys.stderr, flush=True)
 
     def cell(self, row, processes):
         for trouble in filter(None, map(self.troubles.get, processes)):
@@ -69,42 +90,34 @@ class Session:
         median = statistics.median(samples)
         first = self.figures[processes[0]]
         return {"status": "ok", "median": median, "samples": samples,
-                "spread": (max(samples) - min(samples)) / 2 / median if median else 0,
+                "spread": (max(samples) - min(samples)) / 2 / abs(median) if median else 0,
+                "process_seconds": sum(map(self.seconds.get, processes)),
                 "figures": {figure: statistics.median(each[figure] for each in first)
                             for figure in first[0]}}
 
     def result(self, row, procs):
         cells = {name: self.cell(row, processes) for name in self.peers
                  if (processes := self.processes(name, row, procs))}
-        ours = cells["goro"].get("median")
         for name, cell in cells.items():
-            if name != "goro" and ours and cell.get("median") and not row.over:
-                theirs = cell["median"]
-                cell["ratio"] = ours / theirs if row.higher_is_better else theirs / ours
-        judged = self.count(procs) == self.default_procs or bool(row.run.procs)
+            if name != "goro" and not row.over:
+                cell |= compare(cells["goro"], cell, row.higher_is_better)
         counts = dict.fromkeys(run.procs for _, run in self.processes("goro", row, procs))
-        return {"key": row.key, "title": row.title, "unit": row.unit, "headline": judged,
-                "procs": "/".join(map(str, counts)), "peers": cells,
-                "targets": list(judge(row, cells)) if judged else []}
+        return {"key": row.key, "procs": "/".join(map(str, counts)), "peers": cells}
 
 
-def judge(row, cells):
-    """Each of the row's targets, met or not; None where something was not measured."""
-    ours = cells["goro"].get("median")
-    broken = cells["goro"]["status"] not in ("ok", "absent")
+def compare(ours, theirs, higher_is_better):
+    """How many times better goro does, and whether the spreads leave that in doubt."""
+    if ours.get("median", 0) <= 0 or theirs.get("median", 0) <= 0:
+        return {}
+    ratio = (ours["median"] / theirs["median"]) ** (1 if higher_is_better else -1)
+    doubt = max(ours["spread"] + theirs["spread"], LEAST_DOUBT)
+    outcome = "ahead" if ratio > 1 + doubt else "behind" if ratio < 1 / (1 + doubt) else "level"
+    return {"ratio": ratio, "doubt": doubt, "outcome": outcome}
 
-    def target(text, value, meets):
-        return {"target": text, "met": False if broken else None if value is None else meets(value)}
 
-    if row.times_go:
-        text = f"{row.times_go:g}x Go" if row.times_go >= 1 else f"1/{1 / row.times_go:g} of Go"
-        yield target(text, cells.get("go", {}).get("ratio"), lambda ratio: ratio >= row.times_go)
-    if row.at_most:
-        yield target(f"at most {row.at_most:,g}", ours, lambda value: value <= row.at_most)
-    if row.at_least:
-        yield target(f"at least {row.at_least:,g}", ours, lambda value: value >= row.at_least)
-    for name, title in (("tokio", "Tokio"), ("boost", "Boost.Fiber")):
-        if row.ahead and name in cells:
-            outlasted = ours is not None and cells[name]["status"] == "slow"
-            ratio = float("inf") if outlasted else cells[name].get("ratio")
-            yield target(f"ahead of {title}", ratio, lambda ratio: ratio > 1)
+def amended(old, new):
+    """The old report, with the new one's rows in place of its own."""
+    by_key = {result["key"]: result for result in old["rows"] + new["rows"]}
+    peers = old["peers"] | new["peers"]
+    return old | {"peers": peers, "rows": [by_key[key] for key in rows.BY_KEY if key in by_key],
+                  "absent": {name: why for name, why in old["absent"].items() if name not in peers}}

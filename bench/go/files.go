@@ -4,11 +4,14 @@ import (
 	"encoding/binary"
 	"io"
 	"os"
+	"sync"
+	"syscall"
 )
 
 const (
 	blockSize    = 4096
 	cachedBlocks = 256
+	directBlocks = 4096
 )
 
 func newPipe() (reader, writer *os.File) {
@@ -61,4 +64,31 @@ func runFileRead(n int) {
 		check(binary.NativeEndian.Uint64(block) == i%cachedBlocks)
 	}
 	start.report(n)
+}
+
+func readDirectly(n, readers int) {
+	blocks, each := min(n, directBlocks), (n+readers-1)/readers
+	file := numberedFile(blocks)
+	check(file.Sync() == nil)
+	_, _, errno := syscall.Syscall(syscall.SYS_FCNTL, file.Fd(), syscall.F_SETFL, syscall.O_DIRECT)
+	if errno != 0 {
+		unavailable("the file system of TMPDIR has no direct I/O")
+	}
+	aligned := must(syscall.Mmap(-1, 0, readers*blockSize, syscall.PROT_READ|syscall.PROT_WRITE,
+		syscall.MAP_PRIVATE|syscall.MAP_ANONYMOUS))
+	var finished sync.WaitGroup
+	start := startStopwatch()
+	for reader := range readers {
+		finished.Go(func() {
+			block := aligned[reader*blockSize:][:blockSize]
+			for i := range each {
+				number := mix(uint64(reader*each+i)) % uint64(blocks)
+				must(file.ReadAt(block, int64(number*blockSize)))
+				check(binary.NativeEndian.Uint64(block) == number)
+			}
+		})
+	}
+	finished.Wait()
+	start.report(readers * each)
+	report("threads", threadCount())
 }

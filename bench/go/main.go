@@ -48,6 +48,17 @@ var workloads = map[string]func(n int){
 	"tcp-50":            func(n int) { exchangeOver(50, n) },
 	"pipe":              runPipe,
 	"file-read":         runFileRead,
+	"direct-64":         func(n int) { readDirectly(n, 64) },
+	"direct-1000":       func(n int) { readDirectly(n, 1000) },
+	"park-deep":         func(n int) { parkAfterDepth(n, false) },
+	"park-inherit":      func(n int) { parkAfterDepth(n, true) },
+	"idle":              runIdle,
+	"generator":         runGenerator,
+	"light":             runLight,
+	"startup":           runStartup,
+	"housekeeping":      runHousekeeping,
+	"timer-burst":       runTimerBurst,
+	"idle-wakes":        runIdleWakes,
 }
 
 func main() {

@@ -60,14 +60,21 @@ func processCPU() float64 {
 	return float64(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
+func statusField(name string) float64 {
+	_, rest, found := strings.Cut(string(must(os.ReadFile("/proc/self/status"))), name)
+	check(found)
+	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
+}
+
 // memoryBytes is resident memory plus page tables.
-func memoryBytes() (bytes float64) {
-	for line := range strings.Lines(string(must(os.ReadFile("/proc/self/status")))) {
-		if fields := strings.Fields(line); fields[0] == "VmRSS:" || fields[0] == "VmPTE:" {
-			bytes += 1024 * must(strconv.ParseFloat(fields[1], 64))
-		}
-	}
-	return bytes
+func memoryBytes() float64 { return 1024 * (statusField("VmRSS:") + statusField("VmPTE:")) }
+
+func threadCount() float64 { return statusField("Threads:") }
+
+// unavailable ends the process with the status that means "cannot be measured here".
+func unavailable(reason string) {
+	fmt.Fprintln(os.Stderr, reason)
+	os.Exit(77)
 }
 
 func mix(value uint64) uint64 {

@@ -176,3 +176,21 @@ void run_compute(long n)
     CHECK(result == expected_churn(count, n));
     free(jobs);
 }
+
+struct loop {
+    void (*body)(long index, void *arg);
+    void *arg;
+};
+
+static int run_range(size_t begin, size_t end, void *arg)
+{
+    const struct loop *loop = arg;
+    for (size_t i = begin; i < end; i++)
+        loop->body((long)i, loop->arg);
+    return 0;
+}
+
+void for_each(long count, void (*body)(long index, void *arg), void *arg)
+{
+    CHECK(goro_parallel_for((size_t)count, run_range, &(struct loop){body, arg}) == 0);
+}

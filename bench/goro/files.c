@@ -8,7 +8,8 @@
 
 enum {
     BLOCK_WORDS = 4096 / sizeof(long),
-    CACHED_BLOCKS = 256
+    CACHED_BLOCKS = 256,
+    DIRECT_BLOCKS = 4096
 };
 static goro_wg finished;
 static int there[2], back[2];
@@ -61,4 +62,54 @@ void run_file_read(long n)
     }
     report_times(start, n);
     CHECK(close(fd) == 0);
+}
+
+static struct {
+    int fd;
+    long blocks, reads_each;
+} direct;
+
+static void read_at_random(void *arg)
+{
+    uint64_t seed = *(uint64_t *)arg;
+    const long size = BLOCK_WORDS * sizeof(long);
+    long *block = aligned_alloc(size, size);
+    CHECK(block != NULL);
+    for (long i = 0; i < direct.reads_each; i++) {
+        long number = (long)(mix(seed++) % (uint64_t)direct.blocks);
+        CHECK(goro_pread(direct.fd, block, size, number * size) == size && block[0] == number);
+    }
+    free(block);
+    goro_wg_done(&finished);
+}
+
+static void read_directly(long n, long readers)
+{
+    direct.blocks = n < DIRECT_BLOCKS ? n : DIRECT_BLOCKS;
+    direct.reads_each = (n + readers - 1) / readers;
+    direct.fd = numbered_file(direct.blocks);
+    CHECK(fsync(direct.fd) == 0);
+    if (fcntl(direct.fd, F_SETFL, O_DIRECT) != 0)
+        unavailable("the file system of TMPDIR has no direct I/O");
+    goro_wg_add(&finished, (int)readers);
+    struct stopwatch start = start_stopwatch();
+    for (long i = 0; i < readers; i++) {
+        uint64_t seed = (uint64_t)(i * direct.reads_each);
+        GO_WITH_COPY(read_at_random, seed);
+    }
+    goro_wg_wait(&finished);
+    report_times(start, readers * direct.reads_each);
+    /* Threads linger for seconds, so this is the most that there were. */
+    report("threads", (double)thread_count());
+    CHECK(close(direct.fd) == 0);
+}
+
+void run_direct_64(long n)
+{
+    read_directly(n, 64);
+}
+
+void run_direct_1000(long n)
+{
+    read_directly(n, 1000);
 }

@@ -62,6 +62,22 @@ static const struct workload {
     {"tcp-50", run_tcp_50, 100},
     {"pipe", run_pipe, 20},
     {"file-read", run_file_read, 20},
+    {"direct-64", run_direct_64, 64},
+    {"direct-1000", run_direct_1000, 1000},
+    {"park-deep", run_park_deep, 20},
+    {"park-inherit", run_park_inherit, 20},
+    {"idle", run_idle, 10},
+    {"loop-even", run_loop_even, 5},
+    {"loop-uneven", run_loop_uneven, 5},
+    {"loop-nested", run_loop_nested, 5},
+    {"generator", run_generator, 1000},
+    {"safepoint", run_safepoint, 1000},
+    {"light", run_light, 20},
+    {"startup", run_startup, 3},
+    {"pthread-mutex", run_pthread_mutex, 100},
+    {"housekeeping", run_housekeeping, 4},
+    {"timer-burst", run_timer_burst, 500},
+    {"idle-wakes", run_idle_wakes, 1},
 };
 enum {
     WORKLOAD_COUNT = sizeof workloads / sizeof workloads[0]

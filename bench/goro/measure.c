@@ -86,17 +86,27 @@ int64_t process_cpu_ns(void)
     return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-long memory_bytes(void)
+static long status_field(const char *name)
 {
     FILE *status = fopen("/proc/self/status", "re");
     CHECK(status != NULL);
-    long kibibytes = 0;
+    long value = -1;
     char line[256];
     while (fgets(line, sizeof line, status))
-        if (strncmp(line, "VmRSS:", 6) == 0 || strncmp(line, "VmPTE:", 6) == 0)
-            kibibytes += strtol(line + 6, NULL, 10);
-    CHECK(fclose(status) == 0);
-    return kibibytes * 1024;
+        if (strncmp(line, name, strlen(name)) == 0)
+            value = strtol(line + strlen(name), NULL, 10);
+    CHECK(fclose(status) == 0 && value >= 0);
+    return value;
+}
+
+long memory_bytes(void)
+{
+    return (status_field("VmRSS:") + status_field("VmPTE:")) * 1024;
+}
+
+long thread_count(void)
+{
+    return status_field("Threads:");
 }
 
 void *allocate(long count, size_t size)

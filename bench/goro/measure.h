@@ -38,6 +38,8 @@ int64_t process_cpu_ns(void);
 /* Resident memory plus page tables. */
 long memory_bytes(void);
 
+long thread_count(void);
+
 /* Zeroed memory; running out ends the process. */
 void *allocate(long count, size_t size);
 

@@ -60,14 +60,17 @@ static int64_t run_batch(struct batch batch)
     return batch.cpu_ns;
 }
 
+/* A yield that finds nobody to switch to makes no event, so the trace has to be asked. */
 static long count_measured_events(const char *path)
 {
     FILE *trace = fopen(path, "r");
     CHECK(trace);
     long count = 0;
-    for (char line[2048]; fgets(line, sizeof line, trace);)
+    for (char line[2048]; fgets(line, sizeof line, trace);) {
+        CHECK(!strstr(line, "\"events dropped\"") || strstr(line, "\"total\":0}"));
         count += strstr(line, "\"measured\"") != NULL;
-    CHECK(fclose(trace) == 0);
+    }
+    CHECK(fclose(trace) == 0 && count > 0);
     return count;
 }
 
@@ -88,10 +91,10 @@ static void measure(long n, struct batch batch)
         int64_t traced = run_batch(batch);
         CHECK(goro_trace_stop() == 0);
         int64_t used = process_cpu_ns() - start;
-        CHECK(count_measured_events(path) >= batch.events);
+        long recorded = count_measured_events(path);
         if (traced < 0 || untraced < 0)
             continue;
-        events += batch.events;
+        events += recorded;
         recording += traced - untraced;
         whole += used - untraced;
     }

@@ -3,6 +3,7 @@
 #ifndef BENCH_WORKLOADS_H
 #define BENCH_WORKLOADS_H
 
+#include "loops.h"
 #include "measure.h"
 
 #include <goro.h>
@@ -45,6 +46,22 @@ void run_tcp_50(long n);
 
 void run_pipe(long n);
 void run_file_read(long n);
+void run_direct_64(long n);
+void run_direct_1000(long n);
+
+void run_park_deep(long n);
+void run_park_inherit(long n);
+void run_idle(long n);
+
+void run_generator(long n);
+void run_safepoint(long n);
+
+void run_light(long n);
+void run_startup(long n);
+void run_pthread_mutex(long n);
+void run_housekeeping(long n);
+void run_timer_burst(long n);
+void run_idle_wakes(long n);
 
 void run_work(long n);
 void run_stages(long n);
