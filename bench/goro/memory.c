@@ -80,7 +80,8 @@ static void take_byte(int ready, void *arg)
     goro_wg_done(&finished);
 }
 
-/* The clients are plain sockets, so that only the server's ends count. */
+/* Only the server's ends should count. So the clients are plain sockets, and are made first: among
+ * the server's numbers they would take room in goro's table of descriptors. */
 void run_idle(long n)
 {
     struct rlimit files;
@@ -94,10 +95,11 @@ void run_idle(long n)
     struct {
         int client, server;
     } *ends = allocate(n, sizeof *ends);
+    for (long i = 0; i < n; i++)
+        ends[i].client = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     goro_wg_add(&finished, (int)n);
     long before = memory_bytes();
     for (long i = 0; i < n; i++) {
-        ends[i].client = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
         CHECK(connect(ends[i].client, (struct sockaddr *)&address, length) == 0);
         ends[i].server = goro_accept(listener);
         CHECK(goro_go_when_ready(ends[i].server, POLLIN, GORO_FOREVER, take_byte,
