@@ -1,2 +1,2 @@
 goro_companion(gc DESCRIPTION "The Boehm collector for goro"
-  MODULE bdw-gc HEADER gc/gc.h PACKAGE libgc-dev SOURCES gc.c suspend.c)
+  MODULE bdw-gc HEADER gc/gc.h PACKAGE libgc-dev SOURCES fork.c gc.c redirects.c suspend.c)

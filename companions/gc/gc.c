@@ -12,11 +12,10 @@
  * - plain, and at work inside the runtime: it answers as it leaves or sleeps, so none is suspended
  *   with one of goro's locks;
  * - plain, on an added stack, running or waiting: it answers from its own stack (suspend.c). */
-#include "suspend.h"
+#include "glue.h"
 
 #include <goro/collect.h>
 #include <goro/gc.h>
-#include <goro/stack.h>
 
 #include <gc/gc_mark.h>
 #include <link.h>
@@ -24,8 +23,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* This file opens signals and blocks on behalf of whole threads. */
+#undef pthread_sigmask
 #undef GC_do_blocking
-#undef GC_call_with_gc_active
 
 /* For pacing: a range costs about as much to reach as this many bytes do to scan. */
 enum {
@@ -52,6 +52,11 @@ static GC_on_collection_event_proc earlier_listener;
 static bool frozen;
 static size_t program_min_bytes; /* what the program gave GC_set_min_bytes_allocd */
 static size_t our_min_bytes;     /* what we last gave it */
+
+bool goro_gc_runs_goroutines(void)
+{
+    return current_stay;
+}
 
 static _Noreturn void fail(const char *why)
 {
@@ -179,29 +184,6 @@ static void GC_CALLBACK push_roots(void)
     call_on_own_stack(push_roots_on_own_stack, NULL);
 }
 
-/* Whether the caller is a plain thread, on the stack that Boehm knows. */
-static bool is_on_registered_stack(void)
-{
-    if (current_stay)
-        return false;
-    struct GC_stack_base bottom;
-    GC_get_my_stackbottom(&bottom);
-    void *low, *high;
-    goro_stack_bounds(&low, &high);
-    return (uintptr_t)low < (uintptr_t)bottom.mem_base &&
-           (uintptr_t)bottom.mem_base <= (uintptr_t)high;
-}
-
-void *goro_gc_do_blocking(GC_fn_type fn, void *arg)
-{
-    return is_on_registered_stack() ? GC_do_blocking(fn, arg) : fn(arg);
-}
-
-void *goro_gc_call_with_gc_active(GC_fn_type fn, void *arg)
-{
-    return is_on_registered_stack() ? GC_call_with_gc_active(fn, arg) : fn(arg);
-}
-
 /* The first object is the program. */
 static int holds_address(struct dl_phdr_info *program, size_t size, void *address)
 {
@@ -229,7 +211,9 @@ int goro_gc_init(void)
     int error = goro_wrap_threads(wrap_thread, is_static ? GORO_WRAP_NO_MIGRATION : 0);
     if (error)
         return error;
+    GC_set_handle_fork(1); /* so that its lock is free in the child */
     GC_INIT();
+    goro_gc_watch_forks();
     GC_allow_register_threads();
     goro_gc_wrap_suspend_handler();
     push_thread_stacks = GC_get_push_other_roots();

@@ -1,5 +1,5 @@
 /* Runs Boehm's handler of its suspend signal inside goro_call_suspended. */
-#include "suspend.h"
+#include "glue.h"
 
 #include <goro/collect.h>
 #include <goro/gc.h>

@@ -2,8 +2,10 @@
  * only pointer to its list. */
 #include "boehm_mutators.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 
 static atomic_int freed;
@@ -166,6 +168,108 @@ static void *take_signals_on_added_stack(void *arg UNUSED)
 TEST_ONCE(a_thread_is_on_the_signal_stack_that_goro_gave_it)
 {
     on_plain_thread(take_signals_on_added_stack);
+}
+
+/* A dump is written from a stack of goro's own, here to a pipe that stays full. */
+static int full_pipe[2];
+
+static void dump_to_full_pipe(void)
+{
+    in_place = true;
+    CHECK_EQ(goro_dump(full_pipe[1]), 0);
+}
+
+static void hold_dumping(void *arg UNUSED)
+{
+    hold_during(dump_to_full_pipe);
+}
+
+static atomic_int dumper;
+
+static void *dump_from_thread(void *on_added_stack)
+{
+    dumper = thread_id();
+    if (on_added_stack)
+        CHECK_EQ(goro_call_with_stack(0, hold_dumping, NULL), 0);
+    else
+        hold_dumping(NULL);
+    return NULL;
+}
+
+static void collect_during_dump(void *on_added_stack)
+{
+    set_up();
+    static char page[4096];
+    CHECK_EQ(pipe(full_pipe), 0);
+    size_t capacity = (size_t)fcntl(full_pipe[1], F_GETPIPE_SZ);
+    for (size_t filled = 0; filled < capacity; filled += sizeof page)
+        CHECK_EQ(write(full_pipe[1], page, sizeof page), sizeof page);
+    pthread_t thread;
+    CHECK_EQ(pthread_create(&thread, NULL, dump_from_thread, on_added_stack), 0);
+    AWAIT(in_place && thread_sleeps(dumper));
+    collect_around();
+    for (size_t emptied = 0; emptied < capacity; emptied += sizeof page)
+        CHECK_EQ(read(full_pipe[0], page, sizeof page), sizeof page);
+    CHECK_EQ(pthread_join(thread, NULL), 0);
+}
+
+TEST_ONCE(a_thread_writes_a_dump)
+{
+    collect_during_dump(NULL);
+}
+
+TEST_ONCE(a_thread_writes_a_dump_from_an_added_stack)
+{
+    collect_during_dump(&dumper);
+}
+
+static void spin_with_signals_blocked(void)
+{
+    sigset_t all, old_mask;
+    sigfillset(&all);
+    CHECK_EQ(pthread_sigmask(SIG_BLOCK, &all, &old_mask), 0);
+    in_place = true;
+    SPIN_UNTIL(finishing);
+    CHECK_EQ(pthread_sigmask(SIG_SETMASK, &old_mask, NULL), 0);
+}
+
+static void hold_with_signals_blocked(void *arg UNUSED)
+{
+    hold_during(spin_with_signals_blocked);
+}
+
+TEST_ONCE(a_goroutine_has_blocked_every_signal)
+{
+    in_goroutine(hold_with_signals_blocked);
+}
+
+static int outgrow_the_heap_in_a_child(void *arg UNUSED)
+{
+    const Cell *list = new_list(3);
+    pid_t child = fork();
+    if (child == 0) {
+        for (int i = 0; i < 100; i++) {
+            CHECK(GC_MALLOC_ATOMIC(1 << 20));
+            GC_gcollect();
+            check_list(new_list(4), 4);
+        }
+        check_list(list, 3);
+        _exit(0);
+    }
+    int status;
+    CHECK_EQ(waitpid(child, &status, 0), child);
+    return status;
+}
+
+static void fork_in_goroutine(void)
+{
+    CHECK_EQ(goro_gc_init(), 0);
+    IN_GOROUTINE(outgrow_the_heap_in_a_child);
+}
+
+TEST_ONCE(the_child_of_a_goroutine_loses_nothing_and_is_warned)
+{
+    CHECK_EQ(occurrences(output_of(fork_in_goroutine), "nothing is collected in the child"), 1);
 }
 
 static void *GC_CALLBACK allocate(void *arg UNUSED)

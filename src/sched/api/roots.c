@@ -4,7 +4,6 @@
 #include "core/added_stack.h"
 #include "core/goroutine_pool.h"
 #include "sched/api/holder.h"
-#include "sched/api/suspension.h"
 #include "sched/run/gate.h"
 #include "sched/run/thread_wrapper.h"
 #include "sched/run/world.h"
@@ -161,7 +160,8 @@ static void visit_all(const SwitchFrame *own_frame, Goroutine *self)
         visit_goroutine(&visit, g, g == self ? at_frame(own_frame) : stopped_at(g, false));
     }
     for (const Machine *m = machine_first(); m; m = m->all_next) {
-        uintptr_t sp = suspension_sp(m);
+        /* Acquire: pairs with the stores in goro_call_suspended. */
+        uintptr_t sp = LOAD_ACQUIRE(&m->suspended_sp);
         if (sp)
             visit_stack(&visit, &m->g0, sp);
     }

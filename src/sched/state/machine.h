@@ -89,7 +89,7 @@ struct Machine {
     /* Where its goroutine stands while the thread is quiet: in a handler, or in a goro call. */
     const ucontext_t *interrupted;
     const SwitchFrame *paused;
-    _Atomic(struct Suspension *) suspension; /* a plain thread's; see sched/api/suspension.c */
+    _Atomic uintptr_t suspended_sp; /* a plain thread's, or 0; see sched/api/suspension.c */
     Machine *stands_in_for; /* the sleeping record whose thread runs a signal handler, or NULL */
     /* The registers at the outermost goro_block_begin, and the stack pointer that goes with them.
      */

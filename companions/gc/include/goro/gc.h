@@ -9,6 +9,7 @@
 #define GC_THREADS
 #endif
 #include <gc/gc.h>
+#include <signal.h>
 
 /* Call it first in main, in place of GC_INIT. From then on goroutines and threads may use Boehm's
  * ordinary calls, and all that goro_visit_roots shows is a root. A collection does not wait
@@ -23,5 +24,13 @@ GORO_API void *goro_gc_do_blocking(GC_fn_type fn, void *arg);
 GORO_API void *goro_gc_call_with_gc_active(GC_fn_type fn, void *arg);
 #define GC_do_blocking goro_gc_do_blocking
 #define GC_call_with_gc_active goro_gc_call_with_gc_active
+
+#ifdef SIG_BLOCK
+/* This header puts this in place of pthread_sigmask, as Boehm's does with its own. It never blocks
+ * the signal that stops the caller for a collection: in a goroutine, SIGURG. */
+GORO_API int goro_gc_pthread_sigmask(int how, const sigset_t *signals, sigset_t *old_mask);
+#undef pthread_sigmask
+#define pthread_sigmask goro_gc_pthread_sigmask
+#endif
 
 #endif
