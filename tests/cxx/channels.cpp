@@ -79,7 +79,7 @@ TEST_ONCE(misuse_throws)
 
 static void unexpected()
 {
-    CHECK(!"the wrong case ran");
+    test_fail(__FILE__, __LINE__, "the wrong case ran");
 }
 
 TEST(select_runs_exactly_one_case)

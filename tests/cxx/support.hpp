@@ -34,7 +34,7 @@ template <typename F> bool obeys_deadline(F fn)
     return thrown_by<goro::cancelled>([&] {
                goro::scope expired(0s);
                fn();
-               CHECK(!"it returned");
+               test_fail(__FILE__, __LINE__, "it returned");
            })
         .timed_out();
 }
