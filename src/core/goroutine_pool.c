@@ -54,10 +54,18 @@ static struct {
     size_t kept;
 } trim;
 
+/* A huge page faults far less, but all of it is resident at once. After this many slabs, one that
+ * stays nearly empty adds at most a quarter. */
+enum {
+    SLABS_BEFORE_HUGE_PAGES = 4
+};
+
 static bool add_slab(void)
 {
-    /* A program that has filled a slab will fill more, and huge pages fault far less. */
-    Slab *slab = os_map_aligned(SLAB_SIZE, LOAD_RELAXED(&pool.slabs) != NULL);
+    static _Atomic unsigned made; /* orders nothing */
+    bool huge =
+        atomic_fetch_add_explicit(&made, 1, memory_order_relaxed) >= SLABS_BEFORE_HUGE_PAGES;
+    Slab *slab = os_map_aligned(SLAB_SIZE, huge);
     if (!slab)
         return false;
     sanitizer_add_roots(slab, SLAB_SIZE);

@@ -135,6 +135,8 @@ void flush_idle_caches(void)
 {
     for (int id = sched_limit() - 1; id >= 0; id--) {
         Proc *p = sched_proc(id);
+        if (proc_state(p) != P_IDLE)
+            continue;
         sched_lock();
         if (proc_state(p) == P_IDLE) {
             stack_cache_flush(&p->stacks);
