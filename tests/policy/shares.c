@@ -88,6 +88,26 @@ TEST_ONCE(light_work_that_turns_out_heavy_holds_nobody_up_for_long)
     for_each_seed(40, light_among_impostors);
 }
 
+static void overrun_again_and_again(Sim *sim)
+{
+    Shares shares = {0};
+    const WorkSet waiting = WORK_SET(WORK_LIGHT) | WORK_SET(WORK_PREEMPTED);
+    int64_t used = 0;
+    int runs = 0;
+    for (; shares_choose(&shares, waiting) == WORK_LIGHT; runs++) {
+        int64_t run = sim_between(sim, SLICE / 2, LATEST_SLICE) * STEP;
+        shares_charge(&shares, WORK_LIGHT, run);
+        used += run;
+    }
+    CHECK_OP(runs, >, 1);
+    CHECK_OP(used, <=, LIGHT_BURST + 2 * TIME_SLICE + LATEST_SLICE * STEP);
+}
+
+TEST_ONCE(one_overrun_does_not_pause_light_work_but_several_do)
+{
+    for_each_seed(100, overrun_again_and_again);
+}
+
 static void greedy_light_among_heavy(Sim *sim)
 {
     sim_spawn_light(sim, sim_between(sim, 100, 300));
@@ -162,6 +182,9 @@ static void start_endless_jobs(Sim *sim)
     int jobs = sim->procs % MOST_PROCS <= 1 ? MOST_JOBS : sim_any_size(sim, sim->procs, MOST_JOBS);
     sim_spawn_many(sim, jobs, endless);
     sim_run_until(sim, &sim->started, jobs, 3L * jobs * SLICE / sim->procs);
+    /* No job has stayed at the front for much more than FINISH_EFFORT. */
+    for (int i = 0; i < jobs; i++)
+        CHECK_OP(sim->tasks[i].slices, <=, 3 * FINISH_EFFORT / TIME_SLICE);
     check_even_turns(sim, sim->tasks, jobs);
 }
 

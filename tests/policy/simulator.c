@@ -158,6 +158,7 @@ static void choose(Sim *sim, SimProc *p)
     } else if (waiting_work(sim)) {
         WorkClass work_class = shares_choose(&p->shares, waiting_work(sim));
         CHECK_EQ(shares_choose(&p->shares, waiting_work(sim)), work_class);
+        CHECK(work_class == WORK_LIGHT || !light_may_borrow(sim, p));
         begin_turn(sim, p, work_class);
     } else {
         p->shares = (Shares){0};

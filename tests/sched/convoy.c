@@ -17,7 +17,7 @@ static void take_a_turn(void *arg UNUSED)
     CHECK_EQ(pthread_mutex_lock(&mutex), 0);
     block_for(100 * GORO_US);
     int64_t now = goro_now();
-    stalls += done++ ? (int)((now - last_turn) / (5 * GORO_MS)) : 0;
+    stalls += done++ ? (int)((now - last_turn + 5 * GORO_MS) / (10 * GORO_MS)) : 0;
     last_turn = now;
     CHECK_EQ(pthread_mutex_unlock(&mutex), 0);
 }
@@ -30,7 +30,8 @@ TEST(one_that_moves_takes_few_threads)
     int threads = (int)stats_now().threads; /* none retires for five seconds */
     printf("%d threads, %d stalls\n", threads, stalls);
     CHECK_EQ(done, jobs);
-    /* A holder that waits for a core looks like one that waits for a goroutine. */
+    /* A holder that waits for a core looks like one that waits for a goroutine, and the convoy may
+     * grow for each slice that ends in such a stall. */
     CHECK_OP(threads, <, 250 + 32 * stalls);
 }
 

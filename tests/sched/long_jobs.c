@@ -8,8 +8,9 @@
 
 enum {
     JOBS = 200,
-    PROMPT_WAKES = 10,
-    MOST_WAKES = 200
+    FEWEST_WAKES = 10,
+    MOST_WAKES = 200,
+    PROMPT_IN_A_ROW = 3 /* one alone may only seem so, since a slice is counted a little late */
 };
 
 /* A job stamps itself with the mark whenever it runs. */
@@ -51,19 +52,21 @@ static void have_a_job_call(void (*wake)(void))
 /* Waits once. The mark moves on when the wait is due to end. */
 static void (*wait_once)(void);
 
-/* It must never queue behind the jobs, and must often come back before any slice has ended. */
+/* It must never queue behind the jobs, and must be able to come back with no slice ending. */
 static void wait_among_jobs(void *arg UNUSED)
 {
     start_many(JOBS, long_job);
     while (jobs_started < 3 * goro_maxprocs(0))
         goro_sleep(5 * GORO_MS);
-    for (int wakes = 0, prompt = 0; prompt < PROMPT_WAKES; wakes++) {
+    /* Slow builds make any goroutine heavy, which then waits for a few slices. */
+    bool was_prompt = test_is_slow();
+    for (int wakes = 0, in_a_row = 0; wakes < FEWEST_WAKES || !was_prompt; wakes++) {
         CHECK_OP(wakes, <, MOST_WAKES);
         int old_mark = mark;
         uint64_t slices = stats_now().preemptions;
         wait_once();
-        /* Slow builds make any goroutine heavy, which then waits for a few slices. */
-        prompt += stats_now().preemptions == slices || test_is_slow();
+        in_a_row = stats_now().preemptions == slices ? in_a_row + 1 : 0;
+        was_prompt |= in_a_row == PROMPT_IN_A_ROW;
         CHECK_OP(jobs_run_since(old_mark), <=, 20);
     }
     finishing = true;
