@@ -19,7 +19,7 @@ target_link_options(goro_stressed PRIVATE ${GORO_LOADER_FLAGS} LINKER:-Bsymbolic
   LINKER:--defsym,own_code_begin=0 LINKER:--defsym,own_code_end=0)
 
 add_executable(goro_soak EXCLUDE_FROM_ALL main.c usage.c scheduling.c waiting.c process.c
-  watching.c)
+  watching.c loads.c)
 target_compile_definitions(goro_soak PRIVATE _GNU_SOURCE)
 target_link_libraries(goro_soak PRIVATE goro_stressed)
 

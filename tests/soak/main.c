@@ -3,7 +3,7 @@
  * seeds preempt by tgkill.
  *
  * It runs in rounds. After each, every goroutine must end, and the process must hold no more than
- * it did after the first few. */
+ * it did after the first few. Before each comes a load that could starve somebody; see loads.c. */
 #include "soak.h"
 
 #include <inttypes.h>
@@ -204,10 +204,18 @@ int main(void)
         rounds = ROUNDS_MIN;
     Dice dice = {seed};
     for (int round = 0; round < rounds; round++) {
+        int64_t length = (int64_t)seconds * GORO_SEC / rounds;
+        int64_t began = goro_now();
+        note_activity(&workers[WORKERS], "a load between rounds");
+        workers[WORKERS].seconds =
+            -3 * HANG_SECONDS; /* it needs CPU time, however long that takes */
+        run_loads(round, &dice);
+        int64_t left = length - (goro_now() - began);
+
         /* Longer than a round, and than any worker's patience, which names the culprit. */
         note_activity(&workers[WORKERS], "the end of a round");
         workers[WORKERS].seconds = -2 * ROUND_SECONDS_MAX;
-        run_round(round, (int64_t)seconds * GORO_SEC / rounds, &dice);
+        run_round(round, left > length / 2 ? left : length / 2, &dice);
         printf("round %3d of %d:", round + 1, rounds);
         check_usage();
     }

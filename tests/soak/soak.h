@@ -45,5 +45,9 @@ void record(Dice *dice);
 /* Before any activity: keeps a late signal from ending the process. */
 void signals_setup(void);
 
+/* loads.c: between two rounds, runs loads that could starve somebody, and checks the longest wait.
+ */
+void run_loads(int round, Dice *dice);
+
 /* usage.c: prints what the process holds between two rounds, and fails if that keeps growing. */
 void check_usage(void);
