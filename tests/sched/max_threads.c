@@ -131,8 +131,8 @@ static void serve_beside_long_jobs(void)
     serve_beside(compute);
 }
 
-/* Returns the number that comes before `what` in the one warning. */
-static long count_in_warning(void (*fn)(void), const char *what)
+/* There is one warning, and the number before `what` in it counts the jobs. */
+static void check_warning(void (*fn)(void), const char *what)
 {
     const char *output = output_of(fn);
     CHECK_EQ(occurrences(output, "goro: "), 1);
@@ -141,21 +141,20 @@ static long count_in_warning(void (*fn)(void), const char *what)
     const char *number = strstr(output, what);
     while (number[-1] != ' ')
         number--;
-    return strtol(number, NULL, 10);
+    long jobs = strtol(number, NULL, 10);
+    CHECK_OP(jobs, <=, LIMIT);
+    /* A thread that holds a P may have other work, or not be known to be blocked yet. */
+    CHECK_OP(jobs, >=, LIMIT - RESERVE - 1 - goro_maxprocs(0));
 }
 
 TEST(the_reserve_serves_beside_blocked_jobs)
 {
-    long blocked = count_in_warning(serve_beside_blocked_jobs, " blocked in calls");
-    CHECK_OP(blocked, <, LIMIT);
-    /* One that holds a P is not known to be blocked yet. */
-    CHECK_OP(blocked, >=, LIMIT - RESERVE - 1 - goro_maxprocs(0));
+    check_warning(serve_beside_blocked_jobs, " blocked in calls");
 }
 
 TEST(the_reserve_serves_beside_long_jobs)
 {
-    long computing = count_in_warning(serve_beside_long_jobs, " running or preempted");
-    CHECK_OP(computing, >=, LIMIT - RESERVE - 1);
+    check_warning(serve_beside_long_jobs, " running or preempted");
 }
 
 static goro_wg alarm_clock;

@@ -30,6 +30,8 @@ static void warn_of_shortage(bool at_own_limit)
     for (const Machine *m = machine_first(); m; m = m->all_next) {
         MachineState state = machine_state(m);
         bool is_pinned = LOAD_RELAXED(&m->pin_reason) != PIN_NONE;
+        if (LOAD_RELAXED(&m->is_lender))
+            state = M_ACTIVE; /* it has no P, but is not blocked */
         blocked += state == M_WITHOUT_P;
         pinned += state == M_SUSPENDED && is_pinned;
         computing += (state == M_SUSPENDED && !is_pinned) || state == M_ACTIVE;
