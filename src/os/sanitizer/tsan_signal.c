@@ -14,6 +14,9 @@
 
 /* Clang links ThreadSanitizer ahead of the program's code, and this is its last function. */
 void last_of_static_tsan(void) WEAK_SYMBOL("__sigsetjmp");
+/* Inside libgoro.so, the plain name is goro's own wrapper, which would go straight to libc. */
+int tsan_sigaction(int number, const struct sigaction *action, struct sigaction *old)
+    WEAK_SYMBOL("__interceptor_sigaction");
 /* Reports call it. */
 void cxx_demangler(void) WEAK_SYMBOL("__cxa_demangle");
 
@@ -199,9 +202,10 @@ SignalHandler *tsan_signal_wrap(SignalHandler *handler)
     dl_iterate_phdr(locate_libraries, NULL);
     Disposition programs = os_disposition(SIGURG);
     struct sigaction action = {.sa_sigaction = resend, .sa_flags = SA_SIGINFO | SA_RESTART};
-    REQUIRE(sigaction(SIGURG, &action, NULL) == 0);
+    REQUIRE(tsan_sigaction && tsan_sigaction(SIGURG, &action, NULL) == 0);
     own_handler = handler;
     tsan_handler = os_disposition(SIGURG).handler.with_info;
+    REQUIRE(tsan_handler != resend);
     /* A handler of the program's was known only to ThreadSanitizer, and has just been replaced. */
     (void)os_disposition_set(SIGURG,
                              disposition_has_handler(programs) ? &(Disposition){0} : &programs);
