@@ -69,7 +69,7 @@ static void await_signals(Gateway *gateway, goro_chan *signals)
 {
     goro_task *restart = NULL;
     for (bool stop = false; !stop;) {
-        int number;
+        int number = 0;
         goro_case cases[] = {GORO_RECV(signals, &number), GORO_RECV(goro_task_chan(restart), NULL)};
         int chosen = goro_select(cases, 2, TRIM_PERIOD);
         if (chosen == -EAGAIN) {

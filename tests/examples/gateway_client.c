@@ -95,8 +95,8 @@ static void report(Client *clients, size_t count)
             printf("%d %ld\n", status, outcomes[status]);
     qsort(clients, count, sizeof *clients, by_time);
     const Client *median = &clients[count / 2];
-    fprintf(stderr, "each client's slowest answer: median %.1f ms, greatest %.1f ms\n",
-            (double)median->slowest / GORO_MS, (double)clients[count - 1].slowest / GORO_MS);
+    fprintf(stderr, "%zu clients, each one's slowest answer: median %.1f ms, greatest %.1f ms\n",
+            count, (double)median->slowest / GORO_MS, (double)clients[count - 1].slowest / GORO_MS);
 }
 
 int main(int argc, char **argv)
