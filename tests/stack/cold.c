@@ -2,6 +2,8 @@
  * that never go. */
 #include "support.h"
 
+#include <setjmp.h>
+
 #define DEPTH (48 * KIB)
 
 enum {
@@ -107,6 +109,40 @@ TEST_ONCE(waiters_lose_their_dead_pages_and_nothing_else)
     goro_wg_done(&release);
     goro_wg_wait(&ended);
     CHECK_EQ(losses, 0);
+}
+
+static jmp_buf landing;
+
+static void go_deep_and_jump(void *unused UNUSED)
+{
+    members[0].deep = touch_depth(DEPTH);
+    longjmp(landing, 1);
+}
+
+static void jump_and_wait(Member *member)
+{
+    if (setjmp(landing) == 0)
+        (void)goro_call_with_stack(0, go_deep_and_jump, NULL);
+    wait_here(member);
+}
+
+static void jump_on_an_added_stack(Member *member)
+{
+    member[1].wait = jump_and_wait;
+    CHECK_EQ(goro_call_with_stack(0, go_deep_and_wait, &member[1]), 0);
+}
+
+TEST_ONCE(so_do_a_stack_that_a_longjmp_has_left_and_those_outside_it)
+{
+    goro_wg_add(&release, 1);
+    goro_wg_add(&parked, 1);
+    members[1].wait = jump_on_an_added_stack;
+    CHECK_EQ(goro_wg_go(&ended, go_deep_and_wait, &members[1]), 0);
+    goro_wg_wait(&parked);
+    for (size_t i = 0; i < 3; i++)
+        await_discard(members[i].deep);
+    goro_wg_done(&release);
+    goro_wg_wait(&ended);
 }
 
 /* In one frame, since ThreadSanitizer can follow only so many. */

@@ -60,9 +60,13 @@ static uintptr_t lowest_in_use(const Stack *stack)
         return 0;
     if (stack_contains(stack, sp))
         return sp;
+    /* The chain may begin with stacks that a longjmp has left. They need only their records. */
+    bool is_left = false;
     const Stack *inner = owner->stack;
-    if (!stack_contains(inner, sp))
-        return 0;
+    for (; inner && !stack_contains(inner, sp); inner = stack_outer(inner))
+        is_left |= inner == stack;
+    if (inner && is_left)
+        return (uintptr_t)stack->added;
     for (unsigned depth = 0; inner && inner->added && depth < CHAIN_DEPTH; depth++) {
         if (inner->added->outer == stack)
             return crossing_sp(added_stack_caller(inner->added));
