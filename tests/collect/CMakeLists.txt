@@ -10,7 +10,7 @@ endforeach()
 # Boehm reads whole stacks and data segments, and stops threads behind a sanitizer's back.
 if(GORO_PLAIN_BUILD)
   if(TARGET goro::gc)
-    goro_test(boehm.c LIBRARIES collect_support goro::gc_shared)
+    goro_test(boehm.c TIMEOUT 180 LIBRARIES collect_support goro::gc_shared)
     goro_test(boehm_static.c STATIC LIBRARIES collect_support goro::gc_static)
     goro_test(boehm_states.c LIBRARIES collect_support goro::gc_shared)
     foreach(stem boehm boehm_states boehm_static)

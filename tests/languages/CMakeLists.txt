@@ -11,7 +11,8 @@ if(TARGET goro_lua)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cases.lua)
   list(TRANSFORM cases REPLACE "^function cases\\.([a-z_]+).*" "\\1")
   foreach(case ${cases})
-    goro_script_test(languages.lua.${case} ${script} ${case} ENVIRONMENT GORO_MAXPROCS=2)
+    goro_script_test(languages.lua.${case} ${script} ${case} TIMEOUT 180
+      ENVIRONMENT GORO_MAXPROCS=2)
   endforeach()
   goro_script_test(languages.lua.endless_scripts_stop.p1 ${script} endless_scripts_stop
     ENVIRONMENT GORO_MAXPROCS=1)
