@@ -30,7 +30,7 @@ elseif(GORO_HAVE_LIBBACKTRACE)
   target_compile_definitions(pprof_support PRIVATE GO_PROGRAM="${GO_PROGRAM}")
   set(sources any_instruction.c blocking.c goroutines.c)
   if(NOT GORO_SANITIZE MATCHES thread) # where a CPU sample has no callers
-    list(APPEND sources cpu.c)
+    list(APPEND sources added_stacks.c cpu.c)
   endif()
   foreach(source ${sources})
     # Go compiles pprof when it is first asked for.
