@@ -29,6 +29,7 @@ typedef enum Event {
     EVENT_PREEMPT_REQUEST, /* the caller asks g's thread to end its slice, by the Means `value` */
     EVENT_SIGNAL,          /* g, the caller, has been interrupted by SIGURG */
     EVENT_PREEMPT,         /* locked: g, the caller, is about to give up P `value`, and sleep */
+    EVENT_SLICE_RENEWED,   /* locked: g, the caller, has used up a slice, but keeps P `value` */
     EVENT_MIGRATE,         /* g, the caller, is about to leave P `value` for the global queue */
     EVENT_HANDOFF,         /* locked: P `value` is about to leave g's thread, which blocks */
     EVENT_LOAN,            /* locked: P `value` is about to leave g's thread for a moment */

@@ -135,6 +135,28 @@ def check_handoff_and_world_stop():
 
 def check_yield():
     assert "yield" in endings(run("yields", procs=1), "yielder")
+    trace = run("yields", procs=1, LOCKED="1")
+    pinned = first_ended_by(trace, "yielder", "yield")
+    assert machine_slice_after(trace, pinned).name == "yielder: waits for a P"
+
+
+def check_stopped_threads():
+    trace = run("stop", procs=1)
+    stops = trace.named("world stopped")
+    runs = trace.named("hog")
+    expected = [(f"M{run.args['M']}", stop.start, stop.end) for stop in stops for run in runs
+                if run.start <= stop.start and stop.end <= run.end]
+    assert len(stops) == 3
+    assert set(expected) <= {(s.track, s.start, s.end) for s in trace.named("stopped")}
+    assert expected or "hand-off" in endings(trace, "hog")
+
+
+def check_renewed_slice():
+    trace = run("renewal", procs=1)
+    first = first_ended_by(trace, "hog", "slice renewed")
+    second = next(s for s in trace.on("P0") if s.start == first.end)
+    assert first.args["goroutine"] == second.args["goroutine"]
+    assert first.end in [s.end for s in trace.named("preemption pending")]
 
 
 def check_loan():
@@ -164,6 +186,12 @@ def check_steal():
     steals = run("steal").named("steal")
     assert steals and all(s.track == f"P{1 - s.args['from P']}" for s in steals)
     assert all(s.args["goroutines"] >= 1 for s in steals)
+
+
+def check_deterministic_mode():
+    for seed in "1", "2":
+        trace = run("rally", GORO_SEED=seed)
+        assert endings(trace, "serve")[-1] == "exit"
 
 
 def check_off_makes_no_file():

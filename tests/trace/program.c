@@ -92,13 +92,30 @@ static void release(void *unused)
     finish(unused);
 }
 
+static uint64_t preemptions(void)
+{
+    goro_stats stats;
+    CHECK_EQ(goro_read_stats(&stats, sizeof stats), 0);
+    return stats.preemptions;
+}
+
+/* The hog may have lost its P the first time in another way, such as to a page fault. */
+static void release_when_preempted(void *unused)
+{
+    while (!started)
+        goro_yield();
+    for (uint64_t before = preemptions(); preemptions() == before;)
+        goro_yield();
+    release(unused);
+}
+
 static int pipe_ends[2];
 
 static void block(void *unused)
 {
     char byte;
-    started = true;
     goro_preempt_disable(); /* so that only a hand-off can free the P */
+    started = true;
     CHECK_EQ(read(pipe_ends[0], &byte, 1), 1);
     goro_preempt_enable();
     finish(unused);
@@ -109,7 +126,7 @@ static int interruptions_main(void *unused)
 {
     (void)unused;
     start("hog", hog, NULL);
-    start("release", release, NULL);
+    start("release", release_when_preempted, NULL);
     goro_wg_wait(&done);
 
     started = false;
@@ -132,6 +149,8 @@ TEST_ONCE(interruptions)
 
 static void yield_until_released(void *unused)
 {
+    if (getenv("LOCKED"))
+        goro_lock_thread();
     started = true;
     while (!released)
         goro_yield();
@@ -142,6 +161,19 @@ TEST_ONCE(yields)
 {
     start("yielder", yield_until_released, NULL);
     start("release", release, NULL);
+    goro_wg_wait(&done);
+}
+
+TEST_ONCE(stop)
+{
+    start("hog", hog, NULL);
+    AWAIT(started);
+    for (int i = 0; i < 3; i++) {
+        goro_stop_world();
+        usleep(1000);
+        goro_start_world();
+    }
+    released = true;
     goro_wg_wait(&done);
 }
 
@@ -174,6 +206,20 @@ TEST_ONCE(loan)
     goro_wg_wait(&done);
 }
 
+/* New goroutines have had their share after one slice, so the first hog mostly gets a second. */
+TEST_ONCE(renewal)
+{
+    do {
+        released = false;
+        uint64_t before = preemptions();
+        start("hog", hog, NULL);
+        start("hog", hog, NULL);
+        AWAIT(preemptions() >= before + 2);
+        released = true;
+        goro_wg_wait(&done);
+    } while (!trace_has("\"until\":\"slice renewed\""));
+}
+
 static _Atomic uint64_t procs_seen;
 
 static void note_proc_until_released(void *unused)
@@ -194,11 +240,7 @@ TEST_ONCE(resize)
     start("second", note_proc_until_released, NULL);
     AWAIT(procs_seen == 3);
     CHECK_EQ(goro_maxprocs(1), 2);
-    goro_stats stats = {0};
-    while (stats.preemptions < 3) {
-        usleep(1000);
-        CHECK_EQ(goro_read_stats(&stats, sizeof stats), 0);
-    }
+    AWAIT(preemptions() >= 3);
     released = true;
     goro_wg_wait(&done);
 }

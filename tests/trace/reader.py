@@ -80,6 +80,10 @@ class Trace:
             if e["ph"] == "B":
                 assert not last or (last.end is not None and last.end <= e["ts"]), e
                 latest[row] = slices[-1]
+        inner = sorted((s for s in slices if s.name in ("stopped", "preemption pending")),
+                       key=lambda s: (s.track, s.start, -s.end))
+        for a, b in zip(inner, inner[1:]):
+            assert a.track != b.track or b.start >= a.end or b.end <= a.end, (a, b)
         return slices
 
     def read_arrows(self):

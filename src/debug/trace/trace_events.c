@@ -186,7 +186,9 @@ static void on_attach(int proc_id, const Goroutine *g)
 
 static void on_detach(int proc_id, const Goroutine *g)
 {
-    const TraceRing *ring = LOAD_RELAXED(&trace_rings.all[proc_id]);
+    TraceRing *ring = LOAD_RELAXED(&trace_rings.all[proc_id]);
+    if (ring && g->id && ring->ending == ENDING_UNKNOWN)
+        ring->ending = ENDING_YIELD; /* of one that is pinned to its thread */
     last_release = ring ? ring->ending : ENDING_UNKNOWN;
     change_occupant(proc_id, g->m, NULL);
 }
@@ -194,6 +196,16 @@ static void on_detach(int proc_id, const Goroutine *g)
 static void put_plain(RecordKind kind, uint32_t track, uint64_t value)
 {
     (void)put_shared(&(Record){.kind = (uint8_t)kind, .track = track, .value = value}, NULL);
+}
+
+static void on_world(Event event)
+{
+    const Machine *stopper = machine_current();
+    Record record = {.kind = RECORD_WORLD,
+                     .track = TRACK_WORLD,
+                     .value = stopper ? (uint64_t)stopper->id : UINT64_MAX,
+                     .ending = (uint8_t)event};
+    (void)put_shared(&record, NULL);
 }
 
 static NOINLINE void on_rare_event(Event event, const Goroutine *g, int value)
@@ -223,6 +235,10 @@ static NOINLINE void on_rare_event(Event event, const Goroutine *g, int value)
     case EVENT_PREEMPT:
         on_loss(value, g, ENDING_PREEMPTED);
         break;
+    case EVENT_SLICE_RENEWED:
+        note_ending(value, ENDING_RENEWED);
+        change_occupant(value, g->m, g);
+        break;
     case EVENT_MIGRATE:
         on_loss(value, g, ENDING_MIGRATED);
         break;
@@ -244,7 +260,7 @@ static NOINLINE void on_rare_event(Event event, const Goroutine *g, int value)
     case EVENT_WORLD_STOPPING:
     case EVENT_WORLD_STOPPED:
     case EVENT_WORLD_STARTED:
-        put_plain(RECORD_WORLD, TRACK_WORLD, event);
+        on_world(event);
         break;
     default:
         break;

@@ -73,7 +73,8 @@ const char *ending_name(uint8_t ending)
         [ENDING_UNKNOWN] = "released the P", [ENDING_EXIT] = "exit",
         [ENDING_PREEMPTED] = "preempted",    [ENDING_MIGRATED] = "preempted and queued",
         [ENDING_HANDOFF] = "hand-off",       [ENDING_LOAN] = "loan",
-        [ENDING_RESIZE] = "resize",
+        [ENDING_RESIZE] = "resize",          [ENDING_YIELD] = "yield",
+        [ENDING_RENEWED] = "slice renewed",
     };
     return ending < ENDING_WAIT ? names[ending]
                                 : wait_reason_name((WaitReason)(ending - ENDING_WAIT));

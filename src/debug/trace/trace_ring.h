@@ -26,7 +26,7 @@ typedef enum RecordKind {
     RECORD_THREAD,  /* an M, with `goroutine` on it, changes; `value` is a ThreadChange */
     RECORD_ROUND,   /* sysmon begins one if `value` is 1, or ends it */
     RECORD_RESIZE,  /* to `value` Ps */
-    RECORD_WORLD,   /* `value` is the Event */
+    RECORD_WORLD,   /* `ending` is the Event, and M `value` the stopper */
     RECORD_BEGIN,   /* `goroutine` begins the region numbered `value` */
     RECORD_END,     /* and ends it */
     RECORD_GAP,     /* records are missing from here on */
@@ -36,6 +36,8 @@ typedef enum RecordKind {
 enum {
     ENDING_UNKNOWN, /* nothing was noted: it yielded, or its thread released the P */
     ENDING_EXIT,
+    ENDING_YIELD,
+    ENDING_RENEWED,   /* its time slice was over, but it was chosen for the next too */
     ENDING_PREEMPTED, /* it keeps its thread */
     ENDING_MIGRATED,  /* it was preempted, and joins the global queue */
     ENDING_HANDOFF,

@@ -90,17 +90,37 @@ void thread_tracks_note_request(uint64_t machine, int64_t time)
         thread->asked_at = time_max(time, thread->state.last_change);
 }
 
+/* A slice inside the one that says which P the thread holds. */
+static void add_inner_slice(const ThreadTrack *thread, int64_t from, int64_t to, const char *name,
+                            const char *until)
+{
+    if (to <= from)
+        return;
+    char *at = json_raw(event_begin('X', thread->track, from), ",\"dur\":");
+    event_end(with_text(with_name(json_microseconds(at, to - from), name), "until", until));
+}
+
 void thread_tracks_end_run(uint64_t machine, int64_t time, const char *until)
 {
     ThreadTrack *thread = holder_of_proc(machine);
     if (!thread || !thread->asked_at)
         return;
-    if (time > thread->asked_at) {
-        char *at = json_raw(event_begin('X', thread->track, thread->asked_at), ",\"dur\":");
-        at = with_name(json_microseconds(at, time - thread->asked_at), "preemption pending");
-        event_end(with_text(at, "until", until));
-    }
+    add_inner_slice(thread, thread->asked_at, time, "preemption pending", until);
     thread->asked_at = 0;
+}
+
+void thread_tracks_add_stop(uint64_t stopper, int64_t from, int64_t to)
+{
+    for (size_t id = 0; id < threads.machine_count; id++) {
+        ThreadTrack *thread = holder_of_proc(id);
+        if (!thread || id == stopper)
+            continue;
+        add_inner_slice(thread, time_max(from, thread->state.last_change), to, "stopped",
+                        "the world started");
+        /* Slices must nest, and a request could not be answered any sooner. */
+        if (thread->asked_at > from)
+            thread->asked_at = time_max(thread->asked_at, to);
+    }
 }
 
 void thread_tracks_add_round(const Record *record)

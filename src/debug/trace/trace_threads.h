@@ -15,5 +15,8 @@ void thread_tracks_add_round(const Record *record);
 void thread_tracks_note_request(uint64_t machine, int64_t time);
 void thread_tracks_end_run(uint64_t machine, int64_t time, const char *until);
 
+/* Shows that each M that holds a P, but for the stopper, stood still between those times. */
+void thread_tracks_add_stop(uint64_t stopper, int64_t from, int64_t to);
+
 /* Ends every slice that is open. */
 void thread_tracks_close(int64_t time, const char *until);

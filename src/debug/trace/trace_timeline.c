@@ -123,7 +123,7 @@ static const char *why_switched(const Record *record)
 {
     if (timeline.tracks[record->track].in_scheduler)
         return "found work";
-    return record->ending == ENDING_UNKNOWN ? "yield" : ending_name(record->ending);
+    return ending_name(record->ending == ENDING_UNKNOWN ? ENDING_YIELD : record->ending);
 }
 
 static void end_run(const Record *record, const char *until)
@@ -184,9 +184,12 @@ static void add_resize(const Record *record)
 static void add_world(const Record *record)
 {
     const char *until = timeline.world_stopped ? "started" : "gave up, to try again";
-    bool stopped = timeline.world_stopped = record->value == EVENT_WORLD_STOPPED;
+    if (timeline.world_stopped)
+        thread_tracks_add_stop(record->value, timeline.tracks[TRACK_WORLD].state.last_change,
+                               record->time);
+    bool stopped = timeline.world_stopped = record->ending == EVENT_WORLD_STOPPED;
     close_slice(TRACK_WORLD, record->time, stopped ? "all had stopped" : until);
-    if (record->value != EVENT_WORLD_STARTED)
+    if (record->ending != EVENT_WORLD_STARTED)
         event_end(with_name(open_slice(TRACK_WORLD), stopped ? "world stopped" : "world stopping"));
 }
 
@@ -211,6 +214,7 @@ static void add_gap(const Record *record)
     if (record->track == SHARED_RING) {
         event_end(tick(record, "events dropped"));
         close_slice(TRACK_WORLD, record->time, UNTIL_GAP);
+        timeline.world_stopped = false;
         thread_tracks_close(record->time, UNTIL_GAP);
         return;
     }

@@ -202,6 +202,7 @@ bool handoff_preempted(Machine *m)
     (stays_first ? global_push_thread_first : global_push_thread)(&sched.global[WORK_PREEMPTED], m);
     Machine *successor = handoff_take_successor(p);
     if (successor == m) {
+        observe(EVENT_SLICE_RENEWED, LOAD_RELAXED(&m->current), p->id);
         proc_force_checkpoint(p);
         ADD_RELAXED(&m->runs, 1);
     } else {
