@@ -81,6 +81,7 @@ examine() {
     expect_goroutine marked 'in a blocking call' '[0-9]+' dishwasher
     expect_goroutine pinned sleep '[0-9]+' cashier
     expect_goroutine woken runnable '' porter
+    expect_goroutine deep 'chan receive' '' cellar
     expect '^\* 1 +[0-9]+ +running +ready at ' \
         '^  3 +chan receive +"sec\\"ond\\n\\ufffd" +await_order at ' \
         'not started +"late" +begins in cook at ' 'has not started; it begins in cook at ' \

@@ -55,6 +55,29 @@ static void porter(void *arg)
     pool++;
 }
 
+static void cellar(void *arg)
+{
+    (void)arg;
+    goro_chan_recv(orders, NULL);
+    pool++;
+}
+
+static void stairs(goro_generator *generator, void *arg)
+{
+    (void)generator;
+    goro_call_with_stack(1 << 20, cellar, arg);
+    pool++;
+}
+
+/* It waits on a third stack. The second is made first, so that the three lie in no order. */
+static goro_generator *steps;
+
+static void sommelier(void *arg)
+{
+    goro_generator_next(steps, arg);
+    pool++;
+}
+
 /* A goroutine that a plain thread wakes always has G_TIMED in its state. */
 static void *ring(void *arg)
 {
@@ -79,6 +102,7 @@ static const struct {
     {"marked", dishwasher, tables, 0, "in a blocking call"},
     {"pinned", cashier, NULL, 0, "sleep"},
     {"woken", porter, NULL, 0, "chan receive"},
+    {"deep", sommelier, NULL, 0, "chan receive"},
 };
 enum {
     STAFF = sizeof staff / sizeof *staff
@@ -120,6 +144,7 @@ static int run(void *arg)
     (void)arg;
     orders = goro_chan_new(0, 0);
     bell = goro_chan_new(0, 0);
+    steps = goro_generator_new(stairs, NULL, 0, 32 << 10);
     for (size_t i = 0; i < STAFF; i++)
         goro_spawn(staff[i].function, staff[i].arg,
                    &(goro_attr){.name = staff[i].name, .flags = staff[i].flags});

@@ -14,6 +14,8 @@ import struct
 import gdb
 import gdb.unwinder
 
+CROSSING_REGISTERS = 144  # the most that arch/*/crossing.S saves below a frame record
+
 
 def goro_symbol(name, source):
     """The program may have a static symbol of the same name."""
@@ -123,6 +125,17 @@ class Goroutine:
                 if thread.ptid[1] == tid:
                     return thread
         return None
+
+    def live_stacks(self):
+        """The part in use of its own stack, and of each that a call or a generator has added."""
+        stack, sp = self.record["stack"], int(self.record["context"]["frame"])
+        while int(stack):
+            low, top = int(stack["low"]), int(stack["top"])
+            yield sp if low <= sp < top else low, top
+            added = stack["added"]
+            if not int(added):
+                return
+            stack, sp = added["outer"], int(added["link"]["caller"]) - CROSSING_REGISTERS
 
     def is_missing(self):
         """Whether its stack reads as zeros, as it does in a core file from plain gcore."""
@@ -318,10 +331,7 @@ gives up on a mapping at the first page that it cannot read. This runs gcore, th
 
     def live_stacks(self):
         for goroutine in Runtime().goroutines():
-            if goroutine.started:
-                stack = goroutine.record["stack"]
-                start = int(goroutine.record["context"]["frame"]) or int(stack["low"])
-                yield start, int(stack["top"])
+            yield from goroutine.live_stacks()
         selected = gdb.selected_thread()
         for thread in gdb.selected_inferior().threads():
             thread.switch()

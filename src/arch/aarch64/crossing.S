@@ -58,7 +58,11 @@
 FUNCTION cross_stacks /* x0: from, x1: to, x2: arrive, x3: added */
     CROSS
     mov x0, x3
+    /* gdb ends a backtrace at a caller whose frame lies lower, unless it has this name. */
+    .type __morestack, %function
+__morestack:
     blr x2
+    .size __morestack, . - __morestack
     .globl crossing_suspended
     .hidden crossing_suspended
 crossing_suspended:

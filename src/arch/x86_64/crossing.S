@@ -51,7 +51,11 @@
 FUNCTION cross_stacks /* rdi: from, rsi: to, rdx: arrive, rcx: added */
     CROSS
     movq %rcx, %rdi
+    /* gdb ends a backtrace at a caller whose frame lies lower, unless it has this name. */
+    .type __morestack, %function
+__morestack:
     call *%rdx
+    .size __morestack, . - __morestack
     .globl crossing_suspended
     .hidden crossing_suspended
 crossing_suspended:
