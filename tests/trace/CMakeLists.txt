@@ -15,3 +15,10 @@ foreach(line ${checks})
   goro_script_test(trace.${name} ${PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/check.py
     $<TARGET_FILE:test_trace_program> ${name})
 endforeach()
+
+if(GORO_EXAMPLES)
+  foreach(scene create steal handoff preempt stop_world resize)
+    goro_script_test(trace.tour.${scene} ${PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/tour.py
+      ${PROJECT_SOURCE_DIR} $<TARGET_FILE:tour_${scene}> ${scene})
+  endforeach()
+endif()
