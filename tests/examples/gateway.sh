@@ -175,7 +175,7 @@ burst() {
     # Each of a pool's 8 places keeps a socket, and libcurl's two more.
     await at_most $((idle_descriptors + 8 * 5)) descriptors
     await at_most $((threads + 4)) usage Threads # goro keeps up to four in reserve
-    # What stays is goro's table of descriptors, the pools, and a little in each of malloc's arenas.
+    # What stays is one slab of goroutine records, the pools, and a little in each malloc arena.
     [[ ${GORO_TEST_SLOW:-} ]] || await at_most $((memory + 8192)) usage RssAnon
     report_usage "later"
     await says 200 status '/user?id=1'
