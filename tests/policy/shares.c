@@ -244,13 +244,15 @@ static void finish_jobs(Sim *sim)
 {
     int jobs = 400 + 60 * sim->procs;
     Task job = finite_job(sim);
+    sim->slowdown = sim_between(sim, 1, 3);
+    job.run *= sim->slowdown;
     sim_spawn_many(sim, jobs, job);
     sim_run_until(sim, &sim->ended, jobs, (long)(jobs / sim->procs + 2) * job.run);
     /* A crowd, and those that start before the first job has earned any credit. */
     CHECK_OP(sim->most_threads, <=, 30 * sim->procs);
 }
 
-TEST_ONCE(jobs_that_finish_need_few_threads)
+TEST_ONCE(jobs_that_finish_need_few_threads_even_on_a_busy_machine)
 {
     for_each_seed(12, finish_jobs);
 }

@@ -133,7 +133,7 @@ static void begin_turn(Sim *sim, SimProc *p, WorkClass work_class)
     sim->most_threads = (unsigned)time_max(sim->most_threads, sim->threads);
     task->has_thread = true;
     task->ran = 0;
-    p->turn = (Turn){task, work_class, sim_between(sim, SLICE, LATEST_SLICE)};
+    p->turn = (Turn){task, work_class, sim->slowdown * sim_between(sim, SLICE, LATEST_SLICE)};
 }
 
 static void charge(SimProc *p)
@@ -185,8 +185,9 @@ static void leave_thread(Sim *sim, Task *task)
 static void end_run(Sim *sim, SimProc *p, Task *task)
 {
     task->debt = debt_after_run(task->debt, sim->now * STEP, task->ran * STEP);
+    int64_t job_time = (task->preempted_time + task->ran) * STEP;
     if (task->preempted_time)
-        settle_job_credit(sim, p, shares_credit_for_job((task->preempted_time + task->ran) * STEP));
+        settle_job_credit(sim, p, shares_credit_for_job(job_time, job_time / sim->slowdown));
     task->preempted_time = 0;
     task->runs++;
     if (task->habit == SLEEPS) {
@@ -209,7 +210,8 @@ static void preempt(Sim *sim, SimProc *p, Task *task)
     task->preempted_time = since_first ? since_first : 1;
     task->debt = DEBT_LONG_RUN;
     task->slices++;
-    bool stays_first = finishing_comes_first(sim) && shares_job_stays_first(since_first * STEP);
+    bool stays_first =
+        finishing_comes_first(sim) && shares_job_stays_first(since_first * STEP / sim->slowdown);
     (stays_first ? push_first : push)(&sim->runnable[WORK_PREEMPTED], task);
 }
 
@@ -297,7 +299,10 @@ void for_each_seed(int seeds, void (*property)(Sim *))
     uint64_t first = text ? strtoull(text, NULL, 10) : 0;
     for (uint64_t seed = first; seed < first + (uint64_t)test_scaled(seeds); seed++) {
         Dice dice = {seed};
-        sim = (Sim){.dice = split(&dice), .max_threads = DEFAULT_MAX_THREADS, .tasks = tasks};
+        sim = (Sim){.dice = split(&dice),
+                    .slowdown = 1,
+                    .max_threads = DEFAULT_MAX_THREADS,
+                    .tasks = tasks};
         sim.procs = seed == 0 ? 1 : seed == 1 ? MOST_PROCS : sim_any_size(&sim, 1, MOST_PROCS);
         printf("POLICY_SEED=%llu: %d Ps\n", (unsigned long long)seed, sim.procs);
         (void)fflush(stdout);

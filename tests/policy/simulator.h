@@ -65,6 +65,7 @@ typedef struct Sim {
     Dice dice;
     int procs;
     unsigned max_threads;
+    int slowdown; /* a job has a core for one step in so many, and its slice is that much longer */
     bool mutex_is_stuck; /* its holder waits for something */
 
     /* What has happened. */

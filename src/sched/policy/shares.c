@@ -64,12 +64,14 @@ void shares_give_way(Shares *shares, WorkClass work_class)
     }
 }
 
-int64_t shares_credit_for_job(int64_t time)
+int64_t shares_credit_for_job(int64_t time, int64_t cpu_time)
 {
+    if (cpu_time > FINISH_EFFORT)
+        time = FINISH_EFFORT * time_max(time / cpu_time, 1);
     /* Refund all but half the cost of starting a job, so that jobs start a little more slowly than
      * they finish. */
     int64_t kept_back = TIME_SLICE / NEW_WEIGHT / 2;
-    return time_max(time_min(time, FINISH_EFFORT) - kept_back, 0);
+    return time_max(time - kept_back, 0);
 }
 
 int64_t shares_hold_starts(Shares *shares, int64_t credit)

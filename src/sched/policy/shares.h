@@ -48,14 +48,15 @@ static inline bool shares_is_crowd(unsigned preempted_threads, unsigned procs)
     return preempted_threads > PREEMPTED_CROWD * procs;
 }
 
-/* While they are a crowd and new goroutines wait, for a job that has run for `time` since its first
- * preemption: whether it stays at the front of the queue when preempted again; and the credit when
- * it waits or ends instead. */
-static inline bool shares_job_stays_first(int64_t time)
+/* While they are a crowd and new goroutines wait, for a job that has held a P for `time` and used
+ * `cpu_time` since its first preemption: whether it stays at the front of the queue when preempted
+ * again; and the credit when it waits or ends instead. The effort is limited in CPU time, or on a
+ * busy machine every job would seem endless. */
+static inline bool shares_job_stays_first(int64_t cpu_time)
 {
-    return time > 0 && time < FINISH_EFFORT;
+    return cpu_time > 0 && cpu_time < FINISH_EFFORT;
 }
-int64_t shares_credit_for_job(int64_t time);
+int64_t shares_credit_for_job(int64_t time, int64_t cpu_time);
 
 /* Spends as much of `credit` as puts preempted jobs before new ones, and returns the rest. */
 int64_t shares_hold_starts(Shares *shares, int64_t credit);

@@ -25,8 +25,8 @@
 /* With more preempted threads than this for each P, finishing jobs comes before rotating them. */
 #define PREEMPTED_CROWD 8U
 
-/* How much of a job's time is spent on finding out whether it finishes. It is also the longest that
- * one finished job can hold new goroutines back. */
+/* How much of a job's CPU time is spent on finding out whether it finishes. It is also the longest
+ * that one finished job can hold new goroutines back. */
 #define FINISH_EFFORT (10 * TIME_SLICE)
 
 /* Beyond this many woken together, the rest are a batch of work and not each an urgent event.

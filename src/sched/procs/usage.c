@@ -56,7 +56,8 @@ void usage_end_run(Machine *m, Proc *p, Goroutine *self, int64_t now)
     if (cpu_time >= LONG_RUN)
         STORE_RELAXED(&p->long_run_at, now);
     if (UNLIKELY(m->preempted_time)) {
-        settle_job_credit(p, shares_credit_for_job(m->preempted_time + elapsed));
+        settle_job_credit(p, shares_credit_for_job(m->preempted_time + elapsed,
+                                                   m->preempted_cpu_time + cpu_time));
         m->preempted_time = 0;
     }
 }
@@ -64,13 +65,15 @@ void usage_end_run(Machine *m, Proc *p, Goroutine *self, int64_t now)
 int64_t usage_end_slice(Machine *m, Proc *p, Goroutine *self)
 {
     int64_t now = os_now();
-    int64_t since_first = m->preempted_time ? m->preempted_time + (now - m->run_began) : 0;
-    usage_begin_run(m, now);
+    int64_t elapsed = now - m->run_began;
+    int64_t cpu_time = time_max(take_cpu_time(m, now), 1);
     proc_charge(p, now);
     settle_job_credit(p, 0);
     STORE_RELAXED(&self->debt, DEBT_LONG_RUN);
-    m->preempted_time = time_max(since_first, 1);
-    return since_first;
+    bool is_first = m->preempted_time == 0;
+    m->preempted_time = is_first ? 1 : m->preempted_time + elapsed;
+    m->preempted_cpu_time = is_first ? 0 : m->preempted_cpu_time + cpu_time;
+    return m->preempted_cpu_time;
 }
 
 WorkClass usage_after_calls(Machine *m, Goroutine *self)

@@ -127,8 +127,9 @@ struct Machine {
     int64_t run_began;
     int64_t cpu_clock;
     int64_t cpu_clock_read_at;
-    int64_t preempted_time; /* what its goroutine has run for since it was first preempted */
-    bool on_reserve;        /* its goroutine was let onto a thread of the reserve */
+    int64_t preempted_time;     /* what its goroutine has run for since it was first preempted */
+    int64_t preempted_cpu_time; /* the part of that time that it had a core */
+    bool on_reserve;            /* its goroutine was let onto a thread of the reserve */
 
     /* sysmon's notes. */
     uint32_t seen_run;
