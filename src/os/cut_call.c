@@ -14,6 +14,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 
 enum {
     SMALLEST_PAGE = 4096
@@ -89,13 +90,45 @@ static bool descriptor_can_block(const CutCall *cut)
            !S_ISBLK(status.st_mode) && !(os_syscall(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK);
 }
 
+/* The first bytes of the parts that have not been moved, up to the end of their part. */
+static struct iovec next_part(const struct iovec *parts, size_t count, size_t moved)
+{
+    for (size_t i = 0; i < count; moved -= parts[i++].iov_len) {
+        if (moved < parts[i].iov_len)
+            return (struct iovec){(char *)parts[i].iov_base + moved, parts[i].iov_len - moved};
+    }
+    return (struct iovec){0};
+}
+
+SystemCall cut_call_rest(const CutCall *cut)
+{
+    const long *arguments = cut->call.arguments;
+    size_t moved = (size_t)cut->moved;
+    if (cut->call.number == SYS_writev) {
+        struct iovec part =
+            next_part((const struct iovec *)arguments[1], (unsigned)arguments[2], moved);
+        return (SystemCall){SYS_write, {arguments[0], (long)part.iov_base, (long)part.iov_len}};
+    }
+    if (cut->call.number == SYS_sendmsg) { /* its control data went with the first byte */
+        const struct msghdr *message = (const struct msghdr *)arguments[1];
+        struct iovec part = next_part(message->msg_iov, (size_t)message->msg_iovlen, moved);
+        return (SystemCall){SYS_sendto,
+                            {arguments[0], (long)part.iov_base, (long)part.iov_len, arguments[2]}};
+    }
+    SystemCall rest = cut->call;
+    rest.arguments[1] += cut->moved;
+    rest.arguments[2] -= cut->moved;
+    return rest;
+}
+
 bool cut_call_stopped_early(const CutCall *cut)
 {
     const SystemCall *call = &cut->call;
-    bool wants_all = call->number == SYS_write || call->number == SYS_sendto ||
+    bool wants_all = call->number == SYS_write || call->number == SYS_writev ||
+                     call->number == SYS_sendto || call->number == SYS_sendmsg ||
                      (call->number == SYS_recvfrom &&
                       (call->arguments[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL);
-    return cut->complete && wants_all && cut->moved < call->arguments[2] &&
+    return cut->complete && wants_all && cut_call_rest(cut).arguments[2] > 0 &&
            descriptor_can_block(cut) && (call->number != SYS_recvfrom || is_stream_socket(cut));
 }
 

@@ -50,6 +50,9 @@ void cut_call_finish(CutCall *cut, long result);
 /* Whether a call that has moved bytes would have gone on, but for a signal. */
 bool cut_call_stopped_early(const CutCall *cut);
 
+/* For such a call: the one that moves the rest, or of a vector the rest of one part. */
+SystemCall cut_call_rest(const CutCall *cut);
+
 /* Goes on with the call, and returns true if it is still unfinished. Otherwise the context is ready
  * to return to. Either way `signalled` says whether another SIGURG, `next_signal`, has come. */
 bool cut_call_resume(CutCall *cut);

@@ -86,6 +86,20 @@ static long await_socket(CutCall *cut)
     return ready > 0 && cut->signalled ? CUT_AGAIN : ready;
 }
 
+/* Returns the result of the last call that it makes, having counted the others' bytes. */
+static long move_the_rest(CutCall *cut)
+{
+    for (;;) {
+        SystemCall rest = cut_call_rest(cut);
+        long result = make(cut, rest);
+        if (result <= 0 || result < rest.arguments[2] || cut->signalled)
+            return result;
+        cut_call_finish(cut, result);
+        if (cut_call_rest(cut).arguments[2] == 0)
+            return 0;
+    }
+}
+
 static long go_on(CutCall *cut)
 {
     if (cut->rule->has_restart_block && cut->deadline != NEVER && cut->deadline != 0) {
@@ -100,10 +114,7 @@ static long go_on(CutCall *cut)
     long ready = cut->deadline != NEVER && cut->seen_waiting ? await_socket(cut) : 1;
     if (ready < 0)
         return ready;
-    SystemCall rest = cut->call;
-    rest.arguments[1] += cut->moved;
-    rest.arguments[2] -= cut->moved;
-    return make(cut, rest);
+    return cut->moved ? move_the_rest(cut) : make(cut, cut->call);
 }
 
 /* Whether a signal that came while ours was being handled would have cut the call too. */

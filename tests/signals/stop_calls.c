@@ -9,6 +9,7 @@
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 enum {
     WAIT_MS = 60,
@@ -170,13 +171,32 @@ static void stop_a_few_times(void)
     }
 }
 
+static ssize_t write_plainly(struct iovec *parts, int count UNUSED)
+{
+    return write(ends[1], parts[0].iov_base, LARGE);
+}
+
+static ssize_t write_vector(struct iovec *parts, int count)
+{
+    return writev(ends[1], parts, count);
+}
+
+static ssize_t write_message(struct iovec *parts, int count)
+{
+    return sendmsg(ends[1], &(struct msghdr){.msg_iov = parts, .msg_iovlen = (unsigned)count}, 0);
+}
+
+static ssize_t (*write_parts)(struct iovec *parts, int count);
+
 static void write_all_at_once(void *arg UNUSED)
 {
     static unsigned char bytes[LARGE];
     for (size_t i = 0; i < LARGE; i++)
         bytes[i] = (unsigned char)(i % 251);
+    struct iovec parts[] = {
+        {bytes, 7}, {bytes + 7, LARGE / 2 - 7}, {NULL, 0}, {bytes + LARGE / 2, LARGE / 2}};
     blocked_thread = thread_id();
-    CHECK_EQ(write(ends[1], bytes, LARGE), LARGE);
+    CHECK_EQ(write_parts(parts, COUNT_OF(parts)), LARGE);
 }
 
 static void read_all_at_once(void *arg UNUSED)
@@ -187,13 +207,29 @@ static void read_all_at_once(void *arg UNUSED)
         CHECK_EQ(bytes[i], i % 251);
 }
 
-TEST(a_large_write_is_not_left_short)
+static void write_among_stops(ssize_t (*call)(struct iovec *parts, int count))
 {
+    write_parts = call;
     new_sockets(ends);
     CHECK_EQ(goro_wg_go(&group, write_all_at_once, NULL), 0);
     stop_a_few_times();
     CHECK_EQ(goro_wg_go(&group, read_all_at_once, NULL), 0);
     repeat_until_all_end(stop_and_start);
+}
+
+TEST(a_large_write_is_not_left_short)
+{
+    write_among_stops(write_plainly);
+}
+
+TEST_ONCE(nor_is_writev)
+{
+    write_among_stops(write_vector);
+}
+
+TEST_ONCE(nor_is_sendmsg)
+{
+    write_among_stops(write_message);
 }
 
 static atomic_int woken;
