@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -209,4 +210,26 @@ static void without_preemption(void)
 TEST_ONCE(a_request_is_counted_apart)
 {
     CHECK_EQ(stats_during_wait(without_preemption).pinned_by_request, 1);
+}
+
+static void with_a_locale(void)
+{
+    locale_t own = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    locale_t before = uselocale(own);
+    wait_here();
+    CHECK(uselocale(before) == own);
+    freelocale(own);
+}
+
+static void after_a_locale(void)
+{
+    locale_t own = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    freelocale(uselocale(uselocale(own)));
+    wait_here();
+}
+
+TEST_ONCE(a_threads_own_locale_pins)
+{
+    CHECK_EQ(stats_during_wait(with_a_locale).pinned_by_request, 1);
+    CHECK_EQ(pinned(stats_during_wait(after_a_locale)), 0);
 }

@@ -83,6 +83,7 @@ static void reset(Machine *m)
     STORE_RELAXED(&m->perf_alarm, -1);
     thread_signals_reset(&m->signals);
     m->thread_locks = m->libc_locks = 0;
+    m->has_own_locale = false;
     m->bound = m->retiring = m->dismissed = m->on_reserve = false;
     m->preempted_time = m->cpu_clock = m->cpu_clock_read_at = 0;
     m->last_p = NULL;

@@ -68,6 +68,7 @@ struct Machine {
     _Atomic unsigned blocking;
     unsigned thread_locks;
     unsigned libc_locks; /* see sched/run/held_locks.c */
+    bool has_own_locale; /* see sched/run/thread_locale.c */
     uint8_t dead_stack_class;
     bool in_main;              /* M0: the thread is inside goro_main */
     bool retiring;             /* a goroutine ended while locked to it */
@@ -188,7 +189,7 @@ void machine_change(Machine *m, MachineState to);
 static inline bool machine_is_pinned(const Machine *m)
 {
     return m->thread_locks || LOAD_RELAXED(&m->preempt_off) || LOAD_RELAXED(&m->blocking) ||
-           m->signals.interruptible || m->libc_locks;
+           m->signals.interruptible || m->libc_locks || m->has_own_locale;
 }
 
 static inline void machine_update_bound(Machine *m)
