@@ -1,10 +1,10 @@
 #include "os/deferred_signals.h"
 
-#include "os/signal.h"
 #include "os/syscall.h"
 
-/* Both are shared with the thread's own signal handlers. */
+/* All are shared with the thread's own signal handlers. */
 static _Thread_local _Atomic bool resting SIGNAL_SAFE_TLS;
+static _Thread_local _Atomic bool holding SIGNAL_SAFE_TLS;
 static _Thread_local _Atomic SignalMask deferred SIGNAL_SAFE_TLS;
 
 void os_rest_resume(void)
@@ -28,6 +28,25 @@ void os_rest_end(void)
 bool os_is_resting(void)
 {
     return LOAD_RELAXED(&resting);
+}
+
+void os_hold_signals_begin(void)
+{
+    STORE_RELAXED(&holding, true);
+    atomic_signal_fence(memory_order_seq_cst); /* partner: the handler that defers */
+}
+
+void os_hold_signals_end(void)
+{
+    atomic_signal_fence(memory_order_seq_cst); /* likewise, twice */
+    STORE_RELAXED(&holding, false);
+    atomic_signal_fence(memory_order_seq_cst);
+    os_release_deferred_signals();
+}
+
+bool os_signals_are_held(void)
+{
+    return LOAD_RELAXED(&holding);
 }
 
 /* Only where that is certain, and where it does not matter which thread takes it. */
@@ -63,4 +82,11 @@ void os_release_deferred_signals_in(ucontext_t *context)
 {
     SignalMask released = atomic_exchange_explicit(&deferred, 0, memory_order_relaxed);
     os_signal_set_interrupted_mask(context, os_signal_interrupted_mask(context) & ~released);
+}
+
+SignalMask os_lasting_signal_mask(void)
+{
+    /* In this order, since a signal may be held back in between. */
+    SignalMask mask = os_signal_mask();
+    return mask & ~LOAD_RELAXED(&deferred);
 }

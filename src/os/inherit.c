@@ -2,6 +2,7 @@
 
 #include "base/time.h"
 #include "os/clock.h"
+#include "os/deferred_signals.h"
 #include "os/kernel_file.h"
 #include "os/process.h"
 #include "os/syscall.h"
@@ -50,7 +51,7 @@ static int64_t patience_with(SignalMask mask)
 
 SignalMask os_process_signal_mask(void)
 {
-    SignalMask mask = os_signal_mask();
+    SignalMask mask = os_lasting_signal_mask();
     if (os_thread_id() == os_process_id())
         return mask;
     for (int64_t began = os_now();

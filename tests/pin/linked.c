@@ -6,6 +6,7 @@
 #include <goro.h>
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -78,12 +79,29 @@ static void check(void *unused)
 #endif
 }
 
+static void park_in_handler(int number)
+{
+    (void)number;
+    park();
+}
+
+static void check_handler(void *unused)
+{
+    (void)unused;
+    CHECK(raise(SIGUSR1) == 0);
+    CHECK(seen.pinned_by_request == 1); /* which only a handler that goro has wrapped is */
+    CHECK(signal(SIGUSR1, SIG_DFL) == park_in_handler);
+}
+
 int ENTRY(void);
 int ENTRY(void)
 {
+    CHECK(signal(SIGUSR1, park_in_handler) != SIG_ERR);
     goro_maxprocs(1);
     goro_wg group = {0};
     goro_wg_go(&group, check, NULL);
+    goro_wg_wait(&group);
+    goro_wg_go(&group, check_handler, NULL);
     goro_wg_wait(&group);
     return 0;
 }

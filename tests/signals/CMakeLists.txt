@@ -2,7 +2,7 @@ add_library(signals_support OBJECT support.c)
 target_include_directories(signals_support PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(signals_support PRIVATE test_support)
 
-foreach(topic deferrers handlers interruptible loader_lock sharing stop_calls)
+foreach(topic deferrers handlers interruptible loader_lock masks reentry sharing stop_calls)
   goro_test(${topic}.c LIBRARIES signals_support ${CMAKE_DL_LIBS})
 endforeach()
 

@@ -2,6 +2,7 @@
  * M0 gives up its P and waits for the result as the plain thread that it was; it runs no other
  * goroutine, so it is always free to return. */
 #include "core/sanitizer/sanitizer.h"
+#include "os/deferred_signals.h"
 #include "os/process.h"
 #include "sched/api/park.h"
 #include "sched/api/spawn.h"
@@ -80,7 +81,7 @@ static void run_on_this_thread(Machine *m, Goroutine *g)
 /* Returns 0 once g has left this thread, or -ENOMEM if it has not started. */
 static int start_as_m0(Machine *m, Goroutine *g)
 {
-    SignalMask mask = os_signal_mask();
+    SignalMask mask = os_lasting_signal_mask();
     int error = machine_equip(m, mask);
     if (error)
         return error;

@@ -126,12 +126,22 @@ static bool is_other_personality(const ElfImage *image, const ElfImport *import)
     return !is_unbound && target != exceptions_personality();
 }
 
+static bool holds_goro(const ElfImage *image)
+{
+    return elf_segment_at(image, (uintptr_t)module_kind);
+}
+
+bool module_calls_goro(const ElfImage *image)
+{
+    return holds_goro(image) || elf_any_import(image, is_goro_call);
+}
+
 CodeKind module_kind(const ElfImage *image)
 {
-    if (elf_segment_at(image, (uintptr_t)module_kind)) /* goro, or what it is linked into */
+    if (holds_goro(image))
         return CODE_MOVABLE;
     bool trusted = is_declared(image->dlpi_name);
-    if (!trusted && !elf_any_import(image, is_goro_call) && has_per_thread_state(image))
+    if (!trusted && !module_calls_goro(image) && has_per_thread_state(image))
         return CODE_PER_THREAD;
     if (!elf_any_import(image, is_cxx_personality))
         return CODE_MOVABLE;

@@ -14,5 +14,8 @@ typedef enum CodeKind {
 
 CodeKind module_kind(const ElfImage *image);
 
+/* Whether it imports one of goro's functions, or has goro linked into it. */
+bool module_calls_goro(const ElfImage *image);
+
 /* See goro_declare_movable. Returns 0, -EINVAL or -ENOMEM. */
 int module_declare_movable(const char *name);

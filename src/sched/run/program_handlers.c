@@ -10,7 +10,11 @@
 #include "base/fork.h"
 #include "os/deferred_signals.h"
 #include "os/disposition.h"
+#include "os/loader.h"
 #include "os/sanitizer/sanitizer_api.h"
+#include "os/shared_signal.h"
+#include "os/wrap.h"
+#include "sched/run/module_kind.h"
 #include "sched/state/driver.h"
 
 /* The kernel's own lock on dispositions orders a change before the signals that follow it. */
@@ -26,6 +30,13 @@ bool program_handler_is_wrapped(int number)
            !((FAULT_SIGNALS | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGURG)) & SIGNAL_BIT(number));
 }
 
+bool program_handler_needs_wrapping(int number, SignalHandler *handler)
+{
+    /* A library may put one of goro's own back, having saved it. */
+    return program_handler_is_wrapped(number) && !os_code_is_goro((uintptr_t)handler) &&
+           disposition_has_handler((Disposition){.handler.with_info = handler});
+}
+
 ProgramHandler program_handler_get(int number)
 {
     return (ProgramHandler){LOAD_RELAXED(&handlers[number].function),
@@ -38,10 +49,41 @@ void program_handler_set(int number, ProgramHandler handler)
     STORE_RELAXED(&handlers[number].function, handler.function);
 }
 
+/* Only in the code that calls goro: the handlers of a host, such as a JVM, are left alone. */
+static int wrap_handlers_in(ElfImage *image, size_t size, void *present)
+{
+    (void)size;
+    for (int number = 1; number <= LAST_SIGNAL; number++) {
+        Disposition action = ((const Disposition *)present)[number];
+        if (!program_handler_needs_wrapping(number, action.handler.with_info) ||
+            !elf_segment_at(image, (uintptr_t)action.handler.with_info) ||
+            !module_calls_goro(image))
+            continue;
+        program_handler_set(number, (ProgramHandler){action.handler.with_info, (int)action.flags});
+        action.handler.with_info = program_handler_run;
+        action.flags |= SA_SIGINFO;
+        (void)os_disposition_set(number, &action);
+    }
+    return 0;
+}
+
+void program_handlers_setup(void)
+{
+    if (!wrappers_may_be_bypassed())
+        return;
+    Disposition present[LAST_SIGNAL + 1];
+    for (int number = 1; number <= LAST_SIGNAL; number++)
+        present[number] = os_disposition(number);
+    dl_iterate_phdr(wrap_handlers_in, present);
+}
+
 /* As the kernel does, it passes three arguments whether the handler takes one or three. */
 __attribute__((no_sanitize("undefined"))) static void call_handler(siginfo_t *info, void *context)
 {
-    program_handler_get(info->si_signo).function(info->si_signo, info, context);
+    if (info->si_signo == SIGURG)
+        (void)shared_signal_pass_on(SIGURG, info, context);
+    else
+        program_handler_get(info->si_signo).function(info->si_signo, info, context);
 }
 
 static void hold_back(Machine *m, const siginfo_t *info, ucontext_t *context)
@@ -53,7 +95,8 @@ static void hold_back(Machine *m, const siginfo_t *info, ucontext_t *context)
         (void)os_disposition_set(info->si_signo, &spent);
     }
     os_defer_signal(info, context);
-    machine_request(m, REQUEST_SIGNALS);
+    if (m)
+        machine_request(m, REQUEST_SIGNALS);
 }
 
 static void run_as_another_thread(Machine *sleeper, siginfo_t *info, ucontext_t *context)
@@ -94,7 +137,7 @@ void program_handler_run(int number, siginfo_t *info, void *context)
     Machine *m = machine_current();
     bool inside = m && LOAD_RELAXED(&m->in_runtime);
     bool rested = os_is_resting();
-    if (inside && !rested) {
+    if ((inside && !rested) || os_signals_are_held()) {
         hold_back(m, info, context);
         return;
     }
@@ -108,4 +151,15 @@ void program_handler_run(int number, siginfo_t *info, void *context)
         call_handler(info, context);
     if (rested)
         os_rest_resume();
+}
+
+bool program_handler_run_sigurg(siginfo_t *info, ucontext_t *context)
+{
+    if (!disposition_has_handler(shared_signal_get(SIGURG)))
+        return false;
+    if (under_tsan())
+        call_handler(info, context);
+    else
+        program_handler_run(SIGURG, info, context);
+    return true;
 }

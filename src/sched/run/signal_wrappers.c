@@ -6,6 +6,7 @@
 #include "sched/run/program_handlers.h"
 #include "sched/state/machine.h"
 
+#include <errno.h>
 #include <string.h>
 
 typedef void PlainHandler(int);
@@ -27,18 +28,19 @@ static void set_shared(int number, const struct sigaction *action, struct sigact
     }
 }
 
-static bool needs_wrapping(int number, SignalHandler *handler)
-{
-    return program_handler_is_wrapped(number) && handler != program_handler_run &&
-           disposition_has_handler((Disposition){.handler.with_info = handler});
-}
-
 static ProgramHandler present_handler(int number)
 {
     return program_handler_is_wrapped(number) ? program_handler_get(number) : (ProgramHandler){0};
 }
 
+static int set_action(int number, const struct sigaction *action, struct sigaction *old);
+
 LIBC_WRAPPER(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
+{
+    return set_action(number, action, old);
+}
+
+static int set_action(int number, const struct sigaction *action, struct sigaction *old)
 {
     if (signal_is_shared(number)) {
         set_shared(number, action, old);
@@ -46,7 +48,7 @@ LIBC_WRAPPER(int, sigaction, int number, const struct sigaction *action, struct 
     }
     ProgramHandler earlier = present_handler(number);
     struct sigaction wrapped;
-    if (action && needs_wrapping(number, action->sa_sigaction)) {
+    if (action && program_handler_needs_wrapping(number, action->sa_sigaction)) {
         program_handler_set(number, (ProgramHandler){action->sa_sigaction, action->sa_flags});
         wrapped = *action;
         wrapped.sa_sigaction = program_handler_run;
@@ -61,43 +63,78 @@ LIBC_WRAPPER(int, sigaction, int number, const struct sigaction *action, struct 
     return result;
 }
 
-/* Each kind of `signal` chooses flags of its own: `flags`, unless siginterrupt has had a say. */
-static PlainHandler *set_handler(PlainHandler *(*libcs)(int, PlainHandler *), int flags, int number,
-                                 PlainHandler *handler)
+/* The older calls all go through sigaction. libc's own would install the bare handler. */
+static PlainHandler *set_handler(int number, PlainHandler *handler, int flags)
 {
-    if (handler != SIG_ERR && signal_is_shared(number)) {
-        struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
-        set_shared(number, &action, &action);
-        return action.sa_handler;
-    }
-    ProgramHandler earlier = present_handler(number);
-    Disposition old = {.handler.plain = libcs(number, handler)};
-    if (old.handler.plain == SIG_ERR)
+    if (handler == SIG_ERR) {
+        errno = EINVAL;
         return SIG_ERR;
-    Disposition present = os_disposition(number);
-    if (needs_wrapping(number, present.handler.with_info)) {
-        program_handler_set(number,
-                            (ProgramHandler){present.handler.with_info, (int)present.flags});
-        present.handler.with_info = program_handler_run;
-        present.flags |= SA_SIGINFO;
-        (void)os_disposition_set(number, &present);
     }
-    if (old.handler.with_info == program_handler_run)
-        old.handler.with_info = earlier.function;
-    return old.handler.plain;
+    struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
+    struct sigaction old;
+    return set_action(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+}
+
+/* The signals for which siginterrupt has turned restarting off. It orders nothing. */
+SURVIVES_FORK static _Atomic SignalMask interrupting;
+
+LIBC_WRAPPER(int, siginterrupt, int number, int interrupts)
+{
+    struct sigaction action;
+    if (set_action(number, NULL, &action) != 0)
+        return -1;
+    if (interrupts)
+        atomic_fetch_or_explicit(&interrupting, SIGNAL_BIT(number), memory_order_relaxed);
+    else
+        atomic_fetch_and_explicit(&interrupting, ~SIGNAL_BIT(number), memory_order_relaxed);
+    action.sa_flags = (action.sa_flags & ~SA_RESTART) | (interrupts ? 0 : SA_RESTART);
+    return set_action(number, &action, NULL);
+}
+
+static PlainHandler *set_as_in_bsd(int number, PlainHandler *handler)
+{
+    bool interrupts =
+        number >= 1 && number <= LAST_SIGNAL && (LOAD_RELAXED(&interrupting) & SIGNAL_BIT(number));
+    return set_handler(number, handler, interrupts ? 0 : SA_RESTART);
 }
 
 LIBC_WRAPPER(PlainHandler *, signal, int number, PlainHandler *handler)
 {
-    return set_handler(WRAPPED(signal), SA_RESTART, number, handler);
+    return set_as_in_bsd(number, handler);
+}
+
+LIBC_WRAPPER(PlainHandler *, bsd_signal, int number, PlainHandler *handler)
+{
+    return set_as_in_bsd(number, handler);
+}
+
+LIBC_WRAPPER(PlainHandler *, sigset, int number, PlainHandler *handler)
+{
+    bool holds = handler == SIG_HOLD;
+    struct sigaction old;
+    if (set_action(number, holds ? NULL : &(struct sigaction){.sa_handler = handler}, &old) != 0)
+        return SIG_ERR;
+    bool was_held = os_signal_mask() & SIGNAL_BIT(number);
+    if (holds)
+        os_signal_block(SIGNAL_BIT(number));
+    else
+        (void)os_signal_unblock(SIGNAL_BIT(number));
+    return was_held ? SIG_HOLD : old.sa_handler;
 }
 
 #ifdef __GLIBC__
+#define SYSV_FLAGS ((int)(SA_RESETHAND | SA_NODEFER))
+
+GLIBC_WRAPPER(PlainHandler *, sysv_signal, int number, PlainHandler *handler)
+{
+    return set_handler(number, handler, SYSV_FLAGS);
+}
+
 /* What `signal` is in strict ISO C. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 GLIBC_WRAPPER(PlainHandler *, __sysv_signal, int number, PlainHandler *handler)
 {
-    return set_handler(WRAPPED(__sysv_signal), (int)(SA_RESETHAND | SA_NODEFER), number, handler);
+    return set_handler(number, handler, SYSV_FLAGS);
 }
 #endif
 

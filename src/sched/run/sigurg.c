@@ -8,6 +8,7 @@
 #include "os/sanitizer/tsan_signal.h"
 #include "os/shared_signal.h"
 #include "os/sigurg.h"
+#include "sched/run/program_handlers.h"
 
 /* The time to the next tick doubles from the first to the second, and starts again when a call
  * fails, since a library often tries one or two more on its way out. */
@@ -154,7 +155,7 @@ static NOINLINE void handle(siginfo_t *info, ucontext_t *context)
     bool unfinished = find_cut_call(m, &cut, context);
     for (;; info = &cut.next_signal) {
         /* The program's handler would have cut the call, so that stays as the kernel left it. */
-        if (!is_goros(m, info) && shared_signal_pass_on(SIGURG, info, context))
+        if (!is_goros(m, info) && program_handler_run_sigurg(info, context))
             unfinished = false;
         set_resuming(m, unfinished);
         answer_requests(SIGURG, info, context);

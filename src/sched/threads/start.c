@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "core/labels.h"
 #include "os/clock.h"
+#include "os/deferred_signals.h"
 #include "os/thread.h"
 #include "poll/poller.h"
 #include "sched/procs/resize.h"
@@ -12,6 +13,7 @@
 #include "sched/run/ending.h"
 #include "sched/run/fork.h"
 #include "sched/run/gate.h"
+#include "sched/run/program_handlers.h"
 #include "sched/run/stranger.h"
 #include "sched/run/world.h"
 #include "sched/state/driver.h"
@@ -109,6 +111,7 @@ static void set_up(void)
     hooks.start();
     fork_carry_settings();
     gate_setup();
+    program_handlers_setup();
     while (resize_setup() != 0)
         wait_for_resources();
     driver->setup();
@@ -138,7 +141,9 @@ static Machine *take_record(void)
 Machine *machine_adopt(void)
 {
     int saved_errno = errno;
+    os_hold_signals_begin();
     pthread_once(&setup_once, set_up);
+    os_hold_signals_end();
     Machine *m;
     while (!(m = take_record()))
         wait_for_resources();
