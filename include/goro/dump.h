@@ -8,10 +8,9 @@
  * labels and state, what it waits for and for how long, its stack, and who created it and where.
  * Goroutines that are alike share one stack, and a large group is summarised.
  *
- * The world stops while the stacks are copied, even inside goro_preempt_disable, and that may
- * interrupt a blocking call that is not declared. The call does not use malloc, ignores scopes, and
- * may be made between goro_stop_world and goro_start_world, where it leaves plain threads out.
- * There it waits for ever if a goroutine was stopped inside dlopen, dlclose or dl_iterate_phdr.
+ * The world stops while the stacks are copied, even inside goro_preempt_disable, and blocking
+ * calls then go on. The call does not use malloc, ignores scopes, and may be made between
+ * goro_stop_world and goro_start_world, where it leaves plain threads out.
  *
  * Returns 0, the error from writing, -ENOMEM, or -EBUSY if somebody else has kept the world stopped
  * for five seconds. It raises no SIGPIPE. */

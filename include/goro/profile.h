@@ -36,7 +36,7 @@ GORO_API int goro_blocking_profile_start(int fd, int64_t period);
 GORO_API int goro_blocking_profile_stop(void);
 
 /* Writes where every goroutine is now, with what it is doing as the label `goro.state`. It stops
- * the world while it reads the stacks, as goro_dump does, and so may make a call fail with EINTR.
+ * the world while it reads the stacks, as goro_dump does.
  * Returns 0, -EBADF if fd is not open for writing, -EBUSY if another thread keeps the world stopped
  * for five seconds, -ENOMEM or the error of the write. */
 GORO_API int goro_goroutine_profile(int fd);
