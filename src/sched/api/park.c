@@ -157,6 +157,13 @@ static NOINLINE void offer_woken(Machine *m, Proc *p, WorkSet work)
         loan_offer(m, p);
 }
 
+/* A woken goroutine lets a few short runs go first. They are often its other partners, and it then
+ * finds them all ready, instead of parking again after each. */
+ALWAYS_INLINE bool few_wait_in(const Ring *ring)
+{
+    return !ring_is_empty(ring) && ring_length(ring) < SHORT_QUEUE;
+}
+
 void wake(Goroutine *self, Goroutine *g)
 {
     Proc *p = machine_proc(self->m);
@@ -169,7 +176,8 @@ void wake(Goroutine *self, Goroutine *g)
     if (UNLIKELY(LOAD_RELAXED(&g->debt)))
         usage_note_wake(g, proc_makes_long_runs(p) && !short_runs ? os_now() : p->now);
     goroutine_ready(p, g, G_WAITING);
-    Goroutine *displaced = run_queue_set_next(&p->queue, g);
+    Goroutine *displaced =
+        short_runs && few_wait_in(p->ring) ? g : run_queue_set_next(&p->queue, g);
     if (displaced)
         queue_put(p, displaced);
     /* g may be running elsewhere by now, but then its class no longer matters. */

@@ -56,6 +56,10 @@
 #define SHORT_RUN (1 * MICROSECOND)
 #endif
 
+/* It begins to at this average. Until then thieves move its goroutines, and the cache misses make
+ * each run look about twice as long as it is. */
+#define SHORT_RUN_WITH_THIEVES (2 * SHORT_RUN)
+
 /* A P that makes short runs wakes no thief for fewer goroutines than this: it has run them all
  * before a thread could wake. */
 #define SHORT_QUEUE 8U
@@ -64,9 +68,18 @@
  * woken back at once, and each offer costs a system call. */
 #define OFFER_PERIOD (500 * MICROSECOND)
 
-/* How long a thief watches a P before it takes `next`, and how often it goes round. As in Go. */
+/* How long a thief watches a P that makes short runs before it takes `next`, and how often it goes
+ * round. As in Go. It gives up after their product. */
 #define STEAL_PATIENCE (3 * MICROSECOND)
 #define STEAL_PASSES 4
+
+/* The same wait for any other P: what a waker needs to park, with a few cache misses. */
+#define NEXT_PATIENCE (MICROSECOND / 2)
+
+/* A thief beside goroutines that only take turns sleeps this long, so many times, before its P goes
+ * idle. One nap is the most that it delays work which another core could run. */
+#define THIEF_NAP (50 * MICROSECOND)
+#define THIEF_NAPS 4
 
 /* Running Ps poll this often, between them, while no thread waits in the poller. */
 #define POLL_PERIOD (200 * MICROSECOND)

@@ -11,7 +11,8 @@
 static void end_window(Proc *p)
 {
     bool were_short = proc_makes_short_runs(p);
-    bool are_short = p->now - p->window_start < p->window_switches * SHORT_RUN;
+    int64_t limit = were_short ? SHORT_RUN : SHORT_RUN_WITH_THIEVES;
+    bool are_short = p->now - p->window_start < p->window_switches * limit;
     p->window_start = p->now;
     p->window_switches = 0;
     p->global_due = ALL_WORK;

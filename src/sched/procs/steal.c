@@ -2,14 +2,14 @@
 
 #include "core/clock.h"
 #include "core/observe.h"
+#include "poll/poller.h"
 #include "sched/procs/queue.h"
+#include "sched/state/quiet.h"
 
 static void spin_until(int64_t deadline)
 {
-    while (os_now() < deadline) {
-        for (int i = 0; i < 4; i++)
-            cpu_relax();
-    }
+    while (os_now() < deadline)
+        cpu_relax();
 }
 
 static bool steal_ring(Proc *p, Proc *victim, WorkClass work_class)
@@ -41,8 +41,28 @@ static uint32_t runs_of(const Proc *p)
     return m ? LOAD_RELAXED(&m->runs) : 0;
 }
 
-/* `next`, and the short queue of a P that makes short runs, are taken only if their P is not
- * getting to them. */
+static bool steal_next(Proc *p, Proc *victim)
+{
+    Goroutine *g = run_queue_steal_next(&victim->queue);
+    if (!g)
+        return false;
+    goroutine_prefetch(g);
+    queue_put(p, g);
+    observe(EVENT_STEAL, NULL, steal_value(victim->id, 1));
+    return true;
+}
+
+/* A goroutine that wakes another and then waits does so at once. If `next` stays, its waker has
+ * gone on working, and the two can run side by side. */
+static bool steal_next_if_it_stays(Proc *p, Proc *victim)
+{
+    const Goroutine *seen = LOAD_RELAXED(&victim->queue.next);
+    spin_until(os_now() + NEXT_PATIENCE);
+    return seen && seen == LOAD_RELAXED(&victim->queue.next) && steal_next(p, victim);
+}
+
+/* Where runs are short, `next` and a short queue are taken only if their P is not getting to them.
+ */
 static bool steal_neglected(Proc *p, Proc *victim, WorkSet work)
 {
     uint32_t progress = run_queue_progress(&victim->queue);
@@ -53,12 +73,7 @@ static bool steal_neglected(Proc *p, Proc *victim, WorkSet work)
     bool worthwhile = stalled || os_now() - p->last_steal >= OFFER_PERIOD / 2;
     if (worthwhile && progress == run_queue_progress(&victim->queue) && steal_half(p, victim, work))
         return true;
-    Goroutine *g = stalled ? run_queue_steal_next(&victim->queue) : NULL;
-    if (!g)
-        return false;
-    queue_put(p, g);
-    observe(EVENT_STEAL, NULL, steal_value(victim->id, 1));
-    return true;
+    return stalled && steal_next(p, victim);
 }
 
 static uint32_t common_divisor(uint32_t a, uint32_t b)
@@ -82,8 +97,10 @@ static bool steal_pass(Machine *m, Proc *p)
 
     WorkSet work = work_to_run(ALL_WORK, sched_starts());
     Proc *doubtful = NULL;
+    bool short_runs = proc_makes_short_runs(p);
     for (uint32_t visited = 0; visited < limit; visited++, id = (id + stride) % limit) {
         Proc *victim = sched_proc((int)id);
+        short_runs |= proc_makes_short_runs(victim) && proc_state(victim) == P_RUNNING;
         if (victim == p || !(proc_local_work(victim) & work))
             continue;
         uint32_t length = run_queue_length(&victim->queue);
@@ -92,9 +109,13 @@ static bool steal_pass(Machine *m, Proc *p)
             return true;
         doubtful = victim;
     }
-    if (doubtful)
+    if (doubtful && (proc_makes_short_runs(p) || proc_makes_short_runs(doubtful)))
         return steal_neglected(p, doubtful, work);
-    spin_until(os_now() + STEAL_PATIENCE);
+    if (doubtful)
+        return steal_next_if_it_stays(p, doubtful);
+    /* Each look costs the others a cache miss, which is as much as a short run. */
+    if (short_runs)
+        spin_until(os_now() + STEAL_PATIENCE);
     return false;
 }
 
@@ -109,19 +130,19 @@ static bool steal_timers(Proc *p)
     return any;
 }
 
-/* Whether any other P is running goroutines, and so could make work. */
-static bool others_are_busy(void)
+/* How many other Ps are running goroutines, and so could make work. */
+static int busy_procs(void)
 {
-    return sched_limit() - LOAD_RELAXED(&sched.idle_count) > LOAD_RELAXED(&sched.spinning);
+    return sched_limit() - LOAD_RELAXED(&sched.idle_count) - LOAD_RELAXED(&sched.spinning);
 }
 
-bool steal_work(Machine *m)
+/* Returns whether there is now work for p, on its own queue or a global one. */
+static bool spin_for_work(Machine *m, Proc *p)
 {
-    Proc *p = machine_proc(m);
-    /* Let the victims' queues fill: many small steals would slow them down for little gain. */
-    spin_until(p->last_steal + 2 * STEAL_PATIENCE);
-    for (int pass = 0; pass < STEAL_PASSES && (others_are_busy() || idle_stealable_work());
-         pass++) {
+    int64_t until = os_now() + STEAL_PASSES * STEAL_PATIENCE;
+    for (int pass = 0; pass < STEAL_PASSES || os_now() < until; pass++) {
+        if (busy_procs() <= 0 && !idle_stealable_work())
+            return false;
         if (steal_pass(m, p)) {
             ADD_RELAXED(&p->counters.steals, 1);
             p->last_steal = os_now();
@@ -130,7 +151,59 @@ bool steal_work(Machine *m)
         if (sched_pending())
             return true;
     }
-    return steal_timers(p);
+    return false;
+}
+
+/* The one P that is busy, if it does not make short runs; else NULL. */
+static const Proc *lone_busy_proc(const Proc *p)
+{
+    if (busy_procs() != 1 || LOAD_RELAXED(&sched.spinning) != 1)
+        return NULL;
+    for (int id = sched_limit() - 1; id >= 0; id--) {
+        const Proc *other = sched_proc(id);
+        if (other != p && proc_state(other) == P_RUNNING)
+            return proc_makes_short_runs(other) ? NULL : other;
+    }
+    return NULL;
+}
+
+/* Goroutines that only take turns leave nothing to steal, and yet each wake among them would wake
+ * an idle P, with a system call. So the thief sleeps while it still counts as spinning. Returns
+ * whether it found work after all. */
+static bool nap_beside_turn_takers(Machine *m, Proc *p)
+{
+    const Proc *busy = lone_busy_proc(p);
+    for (int naps = 0; busy && naps < THIEF_NAPS; naps++) {
+        uint32_t runs = runs_of(busy);
+        spin_until(os_now() + STEAL_PATIENCE);
+        if (naps == 0 && runs == runs_of(busy))
+            return false;
+        int64_t until = os_now() + THIEF_NAP;
+        if (sched_earliest_timer() <= until || poller_has_waiters())
+            return false;
+        world_quiet_begin(m);
+        note_sleep(&m->note, until);
+        world_quiet_end(m);
+        if (steal_pass(m, p) || sched_pending())
+            return true;
+        if (runs == runs_of(busy))
+            return false;
+    }
+    return false;
+}
+
+bool steal_work(Machine *m)
+{
+    Proc *p = machine_proc(m);
+    /* Let the victims' queues fill: stealing a few short runs would slow them for little gain. */
+    if (proc_makes_short_runs(p))
+        spin_until(p->last_steal + 2 * STEAL_PATIENCE);
+    bool found = spin_for_work(m, p) || nap_beside_turn_takers(m, p);
+    /* Spinning is no part of any run. */
+    int64_t now = os_now();
+    p->window_start += now - p->now;
+    p->now = now;
+    return found || steal_timers(p);
 }
 
 void steal_for_balance(Machine *m)
