@@ -65,13 +65,31 @@ breaks(one_thief "data race on a goroutine"
   set_next_store_release set_next_exchange_release steal_next_acquire)
 breaks(one_thief "a goroutine was taken twice" set_next_exchange take_next_exchange)
 
-model(idle one_local one_shared two_local two_shared handoff)
+model(idle one_local one_shared two_local two_shared handoff
+  short_kept short_stalled short_ended short_long_queue)
 breaks(one_local "${stuck}"
-  offer_fence sleep_fence sleep_local_look look_under_lock undo_under_lock)
-breaks(one_shared "${stuck}" sleep_shared_look)
-breaks(two_local "${stuck}" remains_fence remains_local_look)
-breaks(two_shared "${stuck}" remains_shared_look)
+  offer_fence remains_fence remains_local_look sleep_look listed_before_look undo_under_lock)
+breaks(one_shared "${stuck}" remains_shared_look)
+breaks(two_local "${stuck}" spinner_look)
 breaks(handoff "${stuck}" idle_recheck)
+breaks(short_kept "a short run woke a thread" short_skips_offer short_hides_queue)
+breaks(short_stalled "${stuck}" stall_ends_short_runs round_recheck next_round)
+breaks(short_ended "${stuck}" window_offer)
+breaks(short_long_queue "${stuck}" long_queue_offer)
+
+model(watch timer next_timer descriptor next_descriptor own_timer handoff given
+  long_run watcher_leaves no_thread)
+breaks(timer "nobody watches a timer" ensure_fence sleep_fence ensure_interrupts)
+breaks(next_timer "nobody watches a timer" clear_until)
+breaks(descriptor "nobody watches the poller" ensure_poller begin_fence)
+breaks(next_descriptor "nobody watches the poller" clear_polls)
+breaks(own_timer "nobody watches a timer" spare_ensures)
+breaks(handoff "nobody watches a timer" idle_recheck ensure_wakes_spare)
+breaks(given "a thread sleeps with a P" interrupt_poller)
+breaks(long_run "nobody watches a timer" round_ensure long_needs_watcher)
+breaks(watcher_leaves "sysmon is dormant while a P runs" take_notes_activity)
+breaks(watcher_leaves "nobody watches a timer" round_ensure)
+breaks(no_thread "nobody watches a timer" ensure_tells_sysmon dormant_recheck)
 
 model(park nested deadline)
 breaks(nested "${stuck}" park_fence park_recheck cancel_fence inner_cancel_fence open_inherits)

@@ -1,7 +1,8 @@
-/* The gate, the retaking of a P, and world stops: sched/gate.[ch], retake.c and world.c, with the
- * parts of handoff.c, loan.c and marked.c that they meet. A worker makes goro calls while its P is
- * passed to a spare thread and the world is stopped. Only a P's holder may use it, no goroutine may
- * run during a stop, each must see what the other wrote, and nobody may wait for good. */
+/* The gate, the retaking of a P, and world stops: gate.[ch], retake.c and world.c of sched/, with
+ * the parts of handoff.c, loan.c and blocking_call.c that they meet. A worker makes goro calls while
+ * its P is passed to a spare thread and the world is stopped. Only a P's holder may use it, no
+ * goroutine may run during a stop, each must see what the other wrote, and nobody may wait for good.
+ */
 #include "memory.pml"
 
 #define WORKER 1
@@ -32,7 +33,7 @@ bool have_barrier, have_spare, have_stopper, stopped;
 
 /* Under SCHED_LOCK. */
 byte holder = WORKER;
-bool owed_to_worker; /* it has lent the P, or is on sched.returning */
+bool owed_to_worker; /* it has lent the P, or is on a global queue */
 
 inline use_proc() {
     check(holder == _pid, "a thread used a P that it had lost");
@@ -146,7 +147,7 @@ inline goro_preempt_enable() {
 }
 
 /* An alarm's handler goes on to preempt the goroutine, for which it needs the P. */
-inline on_sigurg() {
+inline answer_signal() {
     when(!blocking && !defers)
         set_in_runtime(true);
         handle_requests(RETAKE | STOP | from_alarm * LOST);
@@ -191,7 +192,7 @@ end_in_program:
                :: calls && !is_stopper -> calls--; from_alarm = true
                :: LATEST_IS(SIGURG, != 0) -> update_now(a_value, SIGURG, false, ACQUIRE)
                fi;
-               on_sigurg()
+               answer_signal()
            fi
         od
     }

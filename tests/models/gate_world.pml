@@ -66,7 +66,7 @@ inline world_has_stopped() {
     fi
 }
 
-#define defers_stops() load(deferring, PREEMPT_OFF, ORDER(ACQUIRE, defers_acquire))
+#define machine_disables_stops() load(deferring, PREEMPT_OFF, ORDER(ACQUIRE, defers_acquire))
 
 /* For the worker. Sets `seen` if it has stopped. */
 inline find_stragglers() {
@@ -75,9 +75,9 @@ inline find_stragglers() {
         when(!seen) load(inside, IN_RUNTIME, ORDER(ACQUIRE, stopped_gate_acquire)) fi;
         seen = 0
     fi;
-    when(!WITHOUT(defers_before_stopped)) defers_stops() fi;
+    when(!WITHOUT(defers_before_stopped)) machine_disables_stops() fi;
     when(!inside && !deferring) world_has_stopped() fi;
-    when(WITHOUT(defers_before_stopped)) defers_stops(); seen = seen && !deferring fi;
+    when(WITHOUT(defers_before_stopped)) machine_disables_stops(); seen = seen && !deferring fi;
     when(!inside && !deferring && !seen) /* signal_to_stop */
         check(LATEST_IS(IN_RUNTIME, != 0) || LATEST_IS(REQUEST_BITS, & STOP),
               "a running thread was not asked to stop");

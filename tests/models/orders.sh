@@ -14,7 +14,8 @@ orders_of() {
 }
 
 found=$(while read -r file function _; do
-    echo "$file $function $(orders_of "$1/src/$file" "$function" || true)"
+    orders=$(orders_of "$1/src/$file" "$function" || true)
+    echo "$file $function ${orders:-none}"
 done <"$expected")
 diff -u "$expected" - <<<"$found" || {
     echo "Change the model to match the code, and then tests/models/orders.txt."

@@ -1,6 +1,7 @@
-/* A P's run queue: core/run_queue.[ch], and queue_back, queue_front, queue_overflow and queue_take
- * of sched/queue.[ch]. The owner makes any sequence of calls, while thieves do what steal_half and
- * steal_neglected do. Each goroutine must come out once, with what its queuer wrote to it. */
+/* `next` and one ring of a P's run queue: core/run_queue.[ch], under queue_put_in, queue_put_first,
+ * queue_overflow and pick_next of sched/procs/. The owner makes any sequence of calls, while thieves
+ * do what steal_half and steal_neglected do. Each goroutine must come out once, with what its queuer
+ * wrote to it. */
 #include "memory.pml"
 
 #define OWNER 1
@@ -39,7 +40,7 @@ inline receive(taken) {
     taken = 0
 }
 
-inline run_queue_grab() {
+inline ring_grab() {
     do
     :: load(head, HEAD, ORDER(ACQUIRE, grab_head_acquire));
        load(tail, TAIL, ORDER(ACQUIRE, grab_tail_acquire));
@@ -120,7 +121,7 @@ inline write_slot(position) {
 }
 
 /* Clears g unless the ring is full. */
-inline run_queue_push() {
+inline ring_push() {
     load(head, HEAD, ORDER(ACQUIRE, push_acquire));
     when(DISTANCE(INDEX(head), own_tail) < size)
         head = 0;
@@ -136,7 +137,7 @@ inline run_queue_push() {
 #define MOVES (WITHOUT(front_move_count) -> head : head + 1)
 
 /* Clears g unless the ring is full. */
-inline run_queue_push_front() {
+inline ring_push_front() {
     load(head, HEAD, ORDER(ACQUIRE, front_acquire));
     do
     :: DISTANCE(FRONT, own_tail) > size -> break
@@ -150,7 +151,7 @@ inline run_queue_push_front() {
     head = 0; ok = false
 }
 
-inline run_queue_pop() {
+inline ring_pop() {
     load(head, HEAD, RELAXED);
     do
     :: INDEX(head) == own_tail -> g = 0; break
@@ -162,18 +163,18 @@ inline run_queue_pop() {
     head = 0; ok = false
 }
 
-inline queue_back() {
-    run_queue_push();
-    when(g) /* queue_overflow */
-        run_queue_grab();
-        run_queue_push();
+inline queue_put_in() {
+    ring_push();
+    when(g) /* queue_overflow, from its second grab on */
+        ring_grab();
+        ring_push();
         check(!g, "the ring was full after a spill")
     fi
 }
 
-inline queue_take() {
+inline pick_next() {
     run_queue_take_next();
-    when(!g) run_queue_pop() fi
+    when(!g) ring_pop() fi
 }
 
 inline make_goroutine() {
@@ -188,7 +189,7 @@ inline make_goroutine() {
 
 #define GRAB_LOCALS byte g, head, tail, count, i, batch[2]; bool ok
 
-/* It begins with `pushes` calls of queue_back, and then makes `calls` of any kind. */
+/* It begins with `pushes` calls of queue_put_in, and then makes `calls` of any kind. */
 proctype owner(byte pushes, calls) {
     GRAB_LOCALS;
     byte other, own_tail, own_slots[4];
@@ -202,17 +203,17 @@ proctype owner(byte pushes, calls) {
                 if
                 :: make_goroutine()
                 :: make_goroutine(); run_queue_set_next()   /* wake */
-                :: make_goroutine(); run_queue_push_front() /* queue_front */
-                :: queue_take(); when(g) receive(g) fi
+                :: make_goroutine(); ring_push_front() /* queue_put_first */
+                :: pick_next(); when(g) receive(g) fi
                 fi
             fi;
-            when(g) queue_back() fi
+            when(g) queue_put_in() fi
         :: else -> break
         od;
 
         await(thieves_left == 0);
         do
-        :: queue_take();
+        :: pick_next();
            if :: g -> receive(g) :: else -> break fi
         od;
         for (i : 1 .. GOROUTINES) {
@@ -225,7 +226,7 @@ proctype thief(byte attempts) {
     GRAB_LOCALS;
     atomic {
         do
-        :: attempts > 0 -> attempts--; run_queue_grab()
+        :: attempts > 0 -> attempts--; ring_grab()
         :: attempts > 0 -> attempts--; run_queue_steal_next()
         :: else -> break
         od;
