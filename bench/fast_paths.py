@@ -1,12 +1,15 @@
 #!/usr/bin/env python3
-"""Counts what each fast path executes, under callgrind on one P.
+"""Counts what the fast paths execute, and how the scheduler uses its lock.
 
-  check    fails if a path's instructions exceed its budget (x86-64 with gcc)
+  check    runs locks and budgets
+  locks    fails if the use of the scheduler's lock grows with Ps or threads (docs/scaling.md)
+  budgets  fails if a path's instructions exceed its budget (x86-64 with gcc)
   refresh  rewrites the budgets
   sharing  lists each path's locked instructions, by function, and its global lock acquisitions
 
-A path runs at two sizes and the difference is divided by the extra operations, which removes
-start-up and exit. Only threads that ran the workload's code count, which leaves out sysmon.
+The last three use callgrind on one P. A path runs at two sizes and the difference is divided by the
+extra operations, which removes start-up and exit. Only threads that ran the workload's code count,
+which leaves out sysmon.
 """
 
 import argparse
@@ -21,6 +24,7 @@ from pathlib import Path
 
 from driver.peers import default_settings
 from driver.process import Absent, Failed, TooSlow, output_of
+from lock_counts import report
 
 ROOT = Path(__file__).resolve().parent.parent
 BUDGETS = ROOT / "bench/instruction_budgets.json"
@@ -36,7 +40,7 @@ PATHS = {
 SMALL, LARGE = 20_000, 120_000
 HEADROOM = 1.03
 # Callgrind is so slow that the scheduler would take every goroutine for a long-running one.
-TIMELESS = "-DBRISK_RUN=1000000000L -DTIME_SLICE=1000000000000L"
+TIMELESS = "-DSHORT_RUN=1000000000L -DTIME_SLICE=1000000000000L"
 SCHEDULER_LOCK = "sched_lock"
 GLOBAL_POOLS = ["src/core/goroutine_pool.c", "src/core/stack_pool.c"]
 SKIPPED = 77
@@ -107,11 +111,30 @@ def compiler():
     return f"gcc {output_of(['gcc', '-dumpversion']).strip()} on {platform.machine()}"
 
 
-def check(program):
+def build_workloads(build):
+    output_of(["cmake", "-S", ROOT, "-B", build, "-DCMAKE_C_COMPILER=gcc", "-DBUILD_TESTING=OFF",
+               "-DGORO_EXAMPLES=OFF", f"-DCMAKE_C_FLAGS={TIMELESS}"])
+    output_of(["cmake", "--build", build, "--target", "bench_goro", "-j", os.cpu_count()])
+    return build / "bench/bench_goro"
+
+
+def check_locks(build):
+    build /= "lock_counts"
+    output_of(["cmake", "-S", ROOT / "bench/lock_counts", "-B", build, "-DCMAKE_C_COMPILER=gcc"])
+    output_of(["cmake", "--build", build, "-j", os.cpu_count()])
+    return report.check(build / "lock_counts")
+
+
+def check(build):
+    return check_locks(build) or check_budgets(build)
+
+
+def check_budgets(build):
     budgets = json.loads(BUDGETS.read_text())
     if budgets["compiler"] != compiler():
         print(f"skipped: the budgets are for {budgets['compiler']}, and this is {compiler()}")
         return SKIPPED
+    program = build_workloads(build)
     exceeded = False
     print(f"{'Instructions an operation':28} {'counted':>8} {'budget':>8}")
     for path, workload in PATHS.items():
@@ -126,7 +149,8 @@ def check(program):
     return int(exceeded)
 
 
-def refresh(program):
+def refresh(build):
+    program = build_workloads(build)
     budgets = {path: round(total(per_operation(program, workload), "Ir") * HEADROOM) + 1
                for path, workload in PATHS.items()}
     text = json.dumps({"compiler": compiler(), "instructions": budgets}, indent=2)
@@ -135,7 +159,8 @@ def refresh(program):
     return 0
 
 
-def sharing(program):
+def sharing(build):
+    program = build_workloads(build)
     # What was inlined or renamed would count as never used.
     if SCHEDULER_LOCK not in output_of(["nm", program.parent.parent / "libgoro.so"]).split():
         raise Failed(f"the library has no function {SCHEDULER_LOCK} whose calls could be counted")
@@ -152,18 +177,15 @@ def sharing(program):
 
 
 def main():
-    commands = {"check": check, "refresh": refresh, "sharing": sharing}
+    commands = {"check": check, "locks": check_locks, "budgets": check_budgets,
+                "refresh": refresh, "sharing": sharing}
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("command", choices=commands)
     parser.add_argument("--build", type=Path, default=ROOT / "build-fast-paths",
                         help="where to build")
     options = parser.parse_args()
-    build = options.build.resolve()
-    output_of(["cmake", "-S", ROOT, "-B", build, "-DCMAKE_C_COMPILER=gcc", "-DBUILD_TESTING=OFF",
-               "-DGORO_EXAMPLES=OFF", f"-DCMAKE_C_FLAGS={TIMELESS}"])
-    output_of(["cmake", "--build", build, "--target", "bench_goro", "-j", os.cpu_count()])
-    return commands[options.command](build / "bench/bench_goro")
+    return commands[options.command](options.build.resolve())
 
 
 if __name__ == "__main__":
