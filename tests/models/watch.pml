@@ -326,8 +326,8 @@ proctype sysmon() {
      (sleeps_until[thread] == LATE && LATEST_IS(EARLIEST, == LATE)))
 
 inline check_invariant() {
-    check((!has_proc[FIRST] || where[FIRST] == DONE) && (!has_proc[SECOND] || where[SECOND] == DONE),
-          "a thread sleeps with a P");
+    check(!has_proc[FIRST] || where[FIRST] == DONE, "a thread sleeps with a P");
+    check(!has_proc[SECOND] || where[SECOND] == DONE, "a thread sleeps with a P");
     check(idle_procs == procs || where[SYSMON] == DONE, "sysmon is dormant while a P runs");
     if
     :: SCENARIO(no_thread) ->
