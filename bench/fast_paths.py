@@ -113,7 +113,8 @@ def compiler():
 
 def build_workloads(build):
     output_of(["cmake", "-S", ROOT, "-B", build, "-DCMAKE_C_COMPILER=gcc", "-DBUILD_TESTING=OFF",
-               "-DGORO_EXAMPLES=OFF", f"-DCMAKE_C_FLAGS={TIMELESS}"])
+               "-DGORO_EXAMPLES=OFF", f"-DCMAKE_C_FLAGS={TIMELESS}",
+               f"-DCMAKE_PROJECT_goro_INCLUDE={ROOT}/bench/fast_paths.cmake"])
     output_of(["cmake", "--build", build, "--target", "bench_goro", "-j", os.cpu_count()])
     return build / "bench/bench_goro"
 

@@ -1,4 +1,4 @@
-"""Runs lock_counts at each size, prints the table, and judges it. docs/scaling.md has the method."""
+"""Runs lock_counts at each size, prints the table, and judges it. See docs/scaling.md."""
 
 import json
 
