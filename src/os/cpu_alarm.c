@@ -8,13 +8,24 @@
 #include "os/timespec.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
+/* Its address marks the timers' signals. Their ids would not do: qemu-user translates those. */
+static const char mark;
+
+bool cpu_alarm_sent(const siginfo_t *info)
+{
+    if (info->si_code == SI_TIMER)
+        return info->si_value.sival_ptr == &mark;
+    /* A perf event's. Urgent data on a socket comes as SI_KERNEL. */
+    return info->si_code >= POLL_IN && info->si_code <= POLL_HUP;
+}
+
 int cpu_timer_create(int tid)
 {
-    TimerEvent event = {.signal = SIGURG, .notify = SIGEV_THREAD_ID, .tid = tid};
+    TimerEvent event = {
+        .value = (uintptr_t)&mark, .signal = SIGURG, .notify = SIGEV_THREAD_ID, .tid = tid};
     int timer = 0;
     long result = os_syscall(SYS_timer_create, thread_cpu_clock(tid), &event, &timer);
     return result < 0 ? (int)result : timer;

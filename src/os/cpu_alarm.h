@@ -4,6 +4,11 @@
 
 #include "base/compiler.h"
 
+#include <signal.h>
+
+/* Whether a SIGURG is from either kind of alarm. */
+bool cpu_alarm_sent(const siginfo_t *info);
+
 /* A timer on the thread's CPU clock: it rings at the next kernel tick that finds it running.
  * Returns the timer, or a negative errno. */
 int cpu_timer_create(int tid);

@@ -215,7 +215,8 @@ TEST(bytes_that_were_moved_are_reported)
     new_sockets(ends);
     begin_expired();
     ssize_t sent = write(ends[0], large, LARGE);
-    CHECK(sent > 0 && sent < LARGE);
+    CHECK_OP(sent, >, 0);
+    CHECK_OP(sent, <, LARGE);
     CHECK_EQ(recv(ends[1], large, LARGE, MSG_WAITALL), sent);
     CHECK_EQ(end_expired(), -ETIMEDOUT);
 }

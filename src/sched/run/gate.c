@@ -2,6 +2,7 @@
 #include "sched/run/gate.h"
 
 #include "core/sanitizer/sanitizer.h"
+#include "os/cpu_alarm.h"
 #include "os/deferred_signals.h"
 #include "os/program.h"
 #include "sched/procs/handoff.h"
@@ -150,7 +151,7 @@ static void answer_signal(int number, siginfo_t *info, void *raw_context)
     set_in_runtime(m, true);
     observe(EVENT_SIGNAL, LOAD_RELAXED(&m->current), 0);
     m->interrupted = raw_context;
-    bool migrates = handle_signal(m, raw_context, sigurg_is_alarm(m, info), deferred);
+    bool migrates = handle_signal(m, raw_context, cpu_alarm_sent(info), deferred);
     m->interrupted = NULL;
     STORE_RELAXED(&m->signals.between_safepoints, false);
     if (!migrates)

@@ -2,6 +2,7 @@
 
 #include "core/cancel.h"
 #include "os/brief_call.h"
+#include "os/cpu_alarm.h"
 #include "os/cut_call.h"
 #include "os/deferred_signals.h"
 #include "os/sanitizer/sanitizer_api.h"
@@ -16,14 +17,6 @@
 #define LONGEST_TICK (1 * MILLISECOND)
 
 static SignalHandler *answer_requests; /* fixed before the handler is installed */
-
-bool sigurg_is_alarm(const Machine *m, const siginfo_t *info)
-{
-    if (info->si_code == SI_TIMER)
-        return info->si_timerid == LOAD_RELAXED(&m->cpu_timer);
-    /* A perf event's. Urgent data on a socket comes as SI_KERNEL. */
-    return info->si_code >= POLL_IN && info->si_code <= POLL_HUP;
-}
 
 void sigurg_send_for_stop(Machine *m)
 {
@@ -143,7 +136,7 @@ static bool fail_or_resume(Machine *m, CutCall *cut)
 
 static bool is_goros(const Machine *m, const siginfo_t *info)
 {
-    return os_sigurg_is_marked(info) || (m && sigurg_is_alarm(m, info));
+    return os_sigurg_is_marked(info) || (m && cpu_alarm_sent(info));
 }
 
 static NOINLINE void handle(siginfo_t *info, ucontext_t *context)

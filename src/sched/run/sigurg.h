@@ -12,9 +12,6 @@
 /* Once: takes the signal. `answer` is step 2. */
 void sigurg_setup(SignalHandler *answer);
 
-/* Whether the signal came from one of the thread's alarms (os/cpu_alarm.h). */
-bool sigurg_is_alarm(const Machine *m, const siginfo_t *info);
-
 /* By the holder of the world's turn: signals m, having noted which call that will cut. */
 void sigurg_send_for_stop(Machine *m);
 
