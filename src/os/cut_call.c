@@ -195,6 +195,7 @@ bool cut_call_find(CutCall *cut, ucontext_t *context, const CallSample *sample,
     cut->call = context_call(context);
     cut->moved = has_returned && result > 0 ? result : 0;
     cut->signalled = false;
+    cut->times_before_call = 0;
     if (!matches(cut, sample))
         sample = NULL;
     cut->seen_waiting = sample || has_returned;

@@ -21,12 +21,13 @@
 typedef struct CutCall {
     ucontext_t *context;
     SystemCall call;
-    const CallRule *rule; /* NULL if the call is unknown */
-    bool complete;        /* `call` has every argument */
-    bool will_restart;    /* the context is before the call, which may not even have begun */
-    bool seen_waiting;    /* it is known to have been blocked */
-    long moved;           /* bytes, if it was cut part of the way */
-    int64_t deadline;     /* its own */
+    const CallRule *rule;  /* NULL if the call is unknown */
+    bool complete;         /* `call` has every argument */
+    bool will_restart;     /* the context is before the call, which may not even have begun */
+    bool seen_waiting;     /* it is known to have been blocked */
+    int times_before_call; /* that a further signal found it there */
+    long moved;            /* bytes, if it was cut part of the way */
+    int64_t deadline;      /* its own */
     OpenCall open;
     siginfo_t next_signal;
     bool signalled;

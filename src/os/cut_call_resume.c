@@ -29,6 +29,10 @@ __attribute__((no_sanitize("address"))) void cut_call_catch(const siginfo_t *inf
     CutCall *cut = CONTAINER_OF(context_open_call(context), CutCall, open);
     if (pc == (uintptr_t)open_call_returned && context_call_result(context) != -EINTR)
         cut->open.result = context_call_result(context);
+    else if (pc == (uintptr_t)open_call_returned)
+        cut->seen_waiting = true;
+    else if (context_is_before_call(context)) /* stepped back to, or by chance not yet begun */
+        cut->seen_waiting |= ++cut->times_before_call > 1;
     cut->next_signal = *info;
     cut->signalled = true;
     open_call_abandon(&cut->open);
@@ -158,10 +162,8 @@ bool cut_call_resume(CutCall *cut)
         return false;
     }
     long result = go_on(cut);
-    if (result == CUT_AGAIN) {
-        cut->seen_waiting = true;
+    if (result == CUT_AGAIN)
         return true;
-    }
     cut_call_finish(cut, result);
     return result > 0 && cut->signalled && cut_call_stopped_early(cut);
 }
