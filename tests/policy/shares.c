@@ -273,6 +273,23 @@ TEST_ONCE(finishing_jobs_takes_nothing_from_busy_work)
     for_each_seed(20, finish_jobs_beside_busy_work);
 }
 
+static void run_on_in_pieces(Sim *sim)
+{
+    Shares shares = {0};
+    for (int pieces = sim_between(sim, 1, 20); pieces > 0; pieces--)
+        shares_charge(&shares, WORK_BUSY, sim_any_size(sim, 1, 20 * SLICE) * STEP);
+    const WorkSet heavy = ALL_WORK & ~WORK_SET(WORK_LIGHT);
+    int slices = 0;
+    for (WorkClass next; (next = shares_choose(&shares, heavy)) != WORK_BUSY; slices++)
+        shares_charge(&shares, next, TIME_SLICE);
+    CHECK_OP(slices, <=, 16);
+}
+
+TEST_ONCE(a_run_of_any_length_holds_its_class_back_for_a_few_slices)
+{
+    for_each_seed(100, run_on_in_pieces);
+}
+
 static void yield_to_the_others(Sim *sim)
 {
     Shares shares = {0};

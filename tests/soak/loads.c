@@ -13,10 +13,11 @@
 #include <unistd.h>
 
 enum {
-    /* A late heartbeat may be charged five slices, for which the other classes get fifteen; and it
-     * may wait for the other heartbeat. Waiting behind the jobs would take a hundred. */
+    /* Slices are so short here that a heartbeat often counts as busy, and then may wait for sixteen
+     * after its own run and again after the other's. Behind the jobs it would wait for a hundred.
+     */
     MOST_SLICES = 64,
-    PROMPT_SLICES = 4,
+    PROMPT_SLICES = 20,
     MOST_TICKS = 2000, /* each is a millisecond or more */
     FEWEST_BEATS = 20
 };

@@ -46,9 +46,11 @@ void shares_charge(Shares *shares, WorkClass work_class, int64_t time)
         charge_light(shares, time);
         return;
     }
-    /* A run that could not be ended in time is not the fault of the rest of its class. */
+    /* A run that could not be ended in time is not the fault of the rest of its class. Loans
+     * split a run into several charges, so the lead is limited too. */
     time = time_min(time, LONGEST_SLICE);
-    shares->lead[work_class] += work_class == WORK_NEW ? time / NEW_WEIGHT : time;
+    int64_t weighted = work_class == WORK_NEW ? time / NEW_WEIGHT : time;
+    shares->lead[work_class] = time_min(shares->lead[work_class] + weighted, LONGEST_SLICE);
     /* A pause lasts to the end of the slice, which is longer than the bucket holds. Light work gets
      * that time back, or it would have a third of the P and might never catch up. */
     int64_t least_spent = shares->light_paused ? -TIME_SLICE : time_min(shares->light_spent, 0);
