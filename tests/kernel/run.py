@@ -3,20 +3,30 @@
 
     tests/kernel/run.py KERNEL BUILD [CTEST_ARGUMENT...]
 
-KERNEL is an x86-64 vmlinuz. The arguments choose tests as for ctest; scripts are left out. The
+KERNEL is an x86-64 vmlinuz. The arguments choose tests as for ctest; scripts are left out. A
 guest has busybox, the tests' programs and their libraries, at the paths that they have here.
+
+The tests are shared among guests of one CPU each. A guest's clock counts its instructions and skips
+its idle time, so the host's load fails no test and a sleep costs nothing.
 """
 import json
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 SKIPPED = 77
-TIME_LIMIT = 900  # seconds, for the whole guest
+TIME_LIMIT = 1800  # the host's seconds, for one guest
+MOST_GUESTS = 4
+QEMU = """qemu-system-x86_64 -accel tcg -icount shift=2,sleep=off -cpu Nehalem -m 1024 -nodefaults
+          -nic none -display none -serial stdio -no-reboot""".split()
+KERNEL_OPTIONS = """console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests tsc=reliable
+                    init_on_alloc=0""".split()
 
 
 def chosen_tests(build, arguments):
@@ -61,22 +71,26 @@ def make_initramfs(scratch, tests):
     return scratch / "initramfs"
 
 
-def boot(kernel, initramfs):
-    """Shows what the guest says, but for the tests that pass. Returns each one's status and time."""
-    guest = subprocess.Popen(
-        ["timeout", "--foreground", str(TIME_LIMIT), "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2",
-         "-m", "2048", "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio",
-         "-no-reboot", "-kernel", kernel, "-initrd", initramfs, "-append",
-         "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests"],
-        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, errors="replace")
-    results = {}
-    for line in guest.stdout:
-        result = re.search(r"result (\S+) (\d+) ([\d.]+) ([\d.]+)$", line)
-        if result:
-            results[result[1]] = int(result[2]), float(result[4]) - float(result[3])
-        if not result or int(result[2]) != 0:
-            print(line, end="", flush=True)
-    guest.wait()
+def run_in_guest(kernel, tests):
+    """Shows what the guest says, but for the tests that pass. Returns each one's status and cost."""
+    results, said, was_busy = {}, "", 0
+    with tempfile.TemporaryDirectory() as scratch, subprocess.Popen(
+        ["timeout", "--foreground", str(TIME_LIMIT), *QEMU, "-kernel", kernel, "-initrd",
+         make_initramfs(Path(scratch), tests), "-append", " ".join(KERNEL_OPTIONS)],
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, errors="replace",
+    ) as guest:
+        for line in guest.stdout:
+            result = re.match(r"result (\S+) (\d+) ([\d.]+) ([\d.]+)$", line)
+            if not result:
+                said += line
+                continue
+            name, status, busy = result[1], int(result[2]), float(result[3]) - float(result[4])
+            results[name] = status, busy - was_busy
+            if status != 0:
+                said += f"{name}: " + ("skipped\n" if status == SKIPPED else f"status {status}\n")
+            print(said, end="", flush=True)
+            said, was_busy = "", busy
+    print(said, end="")
     return results
 
 
@@ -86,10 +100,14 @@ def main():
     tests = chosen_tests(Path(sys.argv[2]).resolve(), sys.argv[3:])
     if not tests:
         sys.exit("no test is chosen")
-    with tempfile.TemporaryDirectory() as scratch:
-        results = boot(sys.argv[1], make_initramfs(Path(scratch), tests))
+    count = min(len(os.sched_getaffinity(0)), MOST_GUESTS, len(tests))
+    shares = [dict(list(tests.items())[i::count]) for i in range(count)]
+    results = {}
+    with ThreadPoolExecutor(count) as pool:
+        for share in pool.map(lambda share: run_in_guest(sys.argv[1], share), shares):
+            results.update(share)
     for name in sorted(results, key=lambda name: -results[name][1])[:5]:
-        print(f"slow: {name}, {results[name][1]:.0f} s")
+        print(f"costly: {name}, {results[name][1]:.1f} s of a guest's CPU")
     statuses = [status for status, _ in results.values()]
     failed = [name for name in tests if name not in results or results[name][0] not in (0, SKIPPED)]
     print(f"{statuses.count(0)} passed, {statuses.count(SKIPPED)} skipped, {len(failed)} failed")
