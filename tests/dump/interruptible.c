@@ -27,7 +27,8 @@ TEST_ONCE(the_heading_follows_the_scope)
     while (!strstr(dump, "s, interruptible, on thread "))
         dump = dump_now();
     goro_scope_cancel(&scope);
-    CHECK_CONTAINS(dump_with("s, interruptible, scope ended"), "\"caller\" [blocked in a syscall, ");
+    CHECK_CONTAINS(dump_with("s, interruptible, scope ended"),
+                   "\"caller\" [blocked in a syscall, ");
     pthread_mutex_unlock(&lock);
     AWAIT(goro_count() == 0);
 }

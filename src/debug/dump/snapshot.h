@@ -24,8 +24,8 @@ typedef struct Sighting {
     uint8_t pin_reason; /* a PinReason, if it keeps a thread while it waits */
     uintptr_t pin_pc;
     bool holder_ended;
-    bool interruptible; /* it is past goro_interruptible_begin */
-    bool scope_ended;   /* and its calls are being failed */
+    bool interruptible;       /* it is past goro_interruptible_begin */
+    bool scope_ended;         /* and its calls are being failed */
     bool cut_short;           /* its stack is deeper than `stack` */
     const Blob *name;         /* this and the rest may be NULL */
     const Blob *labels;       /* as Labels.text */
