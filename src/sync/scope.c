@@ -14,7 +14,7 @@ enum {
 /* Not those of sync/guard.h, since a cancel holds one while it walks a tree of any size. */
 typedef struct ScopeGuard {
     _Alignas(CACHE_LINE) Lock lock;
-    Scope *allocated; /* newest first */
+    ScopeLink *allocated; /* newest first */
 } ScopeGuard;
 
 static ScopeGuard scope_guards[1 << SCOPE_GUARD_BITS];
@@ -41,7 +41,8 @@ static Scope *find(const Goroutine *self, const ScopeGuard *guard, goro_scope *h
     Scope *innermost = self->cancel ? CONTAINER_OF(self->cancel, Scope, token) : NULL;
     if (innermost && innermost->handle == handle)
         return innermost;
-    for (Scope *scope = guard->allocated; scope; scope = scope->next) {
+    for (ScopeLink *link = guard->allocated; link; link = link->next) {
+        Scope *scope = CONTAINER_OF(link, Scope, link);
         if (scope->handle == handle)
             return scope;
     }
@@ -83,11 +84,10 @@ static void open_scope(Goroutine *self, Scope *scope, int64_t deadline, bool shi
     ScopeGuard *guard = guard_of(scope->handle);
     lock_acquire(&guard->lock, RANK_CANCEL);
     STORE_RELAXED(&((Scope *)scope->handle)->open, false);
-    scope->link = &guard->allocated;
-    scope->next = guard->allocated;
-    if (scope->next)
-        scope->next->link = &scope->next;
-    guard->allocated = scope;
+    scope->link = (ScopeLink){.next = guard->allocated, .back = &guard->allocated};
+    if (scope->link.next)
+        scope->link.next->back = &scope->link.next;
+    guard->allocated = &scope->link;
     lock_release(&guard->lock, RANK_CANCEL);
 }
 
@@ -181,9 +181,9 @@ static COLD void deallocate(Goroutine *self, Scope *scope)
 {
     ScopeGuard *guard = guard_of(scope->handle);
     lock_acquire(&guard->lock, RANK_CANCEL);
-    *scope->link = scope->next;
-    if (scope->next)
-        scope->next->link = scope->link;
+    *scope->link.back = scope->link.next;
+    if (scope->link.next)
+        scope->link.next->back = scope->link.back;
     lock_release(&guard->lock, RANK_CANCEL);
     runtime_leave(self);
     heap_free(scope);

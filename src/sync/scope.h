@@ -17,6 +17,12 @@
 
 #include <goro/scope.h>
 
+/* A type of its own, since GCC 12 cannot compile for LTO a may_alias type that points to itself. */
+typedef struct ScopeLink {
+    struct ScopeLink *next;
+    struct ScopeLink **back;
+} ScopeLink;
+
 /* Once `open` is set, the scope's guard covers all but the token. */
 typedef struct __attribute__((may_alias)) Scope {
     CancelToken token;
@@ -29,8 +35,7 @@ typedef struct __attribute__((may_alias)) Scope {
     bool catches;
     bool ending; /* the opener is parked in goro_scope_end */
     _Atomic bool open;
-    struct Scope *next; /* in the guard's list, if it is from malloc */
-    struct Scope **link;
+    ScopeLink link; /* in the guard's list, if it is from malloc */
 } Scope;
 _Static_assert(sizeof(Scope) <= sizeof(goro_scope), "the public size is frozen");
 
