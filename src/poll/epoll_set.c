@@ -1,6 +1,7 @@
 #include "poll/epoll_set.h"
 
 #include "base/fork.h"
+#include "core/lock.h"
 #include "os/epoll.h"
 #include "os/own_fd.h"
 #include "poll/poller.h"
@@ -14,6 +15,9 @@ enum {
  * consistent, with the sleeper's state in poller.c: whoever changes the set then looks for a
  * sleeper, and a sleeper announces itself before it loads the set. */
 static _Atomic uint64_t current;
+
+/* Two threads that each made a set could take the last free numbers from one another. */
+static Lock making;
 
 static uint64_t pack(EpollSet set)
 {
@@ -85,22 +89,31 @@ static int open_set(EpollSet *set)
     return os_epoll_control(set->epoll, EPOLL_CTL_ADD, set->interrupter, EPOLLIN, INTERRUPT_TAG);
 }
 
+/* Under `making`, so nobody else can end the state of having no set. */
+static EpollSet make_set(EpollSet none)
+{
+    EpollSet made = none;
+    int error = open_set(&made);
+    if (error) {
+        close_set(made);
+        return (EpollSet){.epoll = error};
+    }
+    atomic_store_explicit(&current, pack(made), memory_order_seq_cst);
+    poller_interrupt();
+    return made;
+}
+
 EpollSet epoll_set_ensure(void)
 {
-    for (;;) {
-        EpollSet none = epoll_set_checked();
-        if (LIKELY(none.epoll >= 0))
-            return none;
-        EpollSet made = none;
-        int error = open_set(&made);
-        if (!error && replace(none, made)) {
-            poller_interrupt();
-            return made;
-        }
-        close_set(made);
-        if (error)
-            return (EpollSet){.epoll = error};
-    }
+    EpollSet set = epoll_set_checked();
+    if (LIKELY(set.epoll >= 0))
+        return set;
+    lock_acquire(&making, RANK_LEAF);
+    set = epoll_set_current();
+    if (set.epoll < 0)
+        set = make_set(set);
+    lock_release(&making, RANK_LEAF);
+    return set;
 }
 
 bool epoll_set_signal(EpollSet set, bool raised)

@@ -16,7 +16,7 @@ typedef struct EpollSet {
     uint8_t epoch;
 } EpollSet;
 
-/* All are safe in a signal handler. */
+/* All but epoll_set_ensure are safe in a signal handler. */
 
 /* As last known; it makes no system call. */
 EpollSet epoll_set_current(void);
