@@ -18,6 +18,7 @@
 
 #define DEFAULT_KILL_DELAY (5 * GORO_SEC)
 #define LONGEST_POLL (50 * GORO_MS)
+#define WATCH_CHECK_PERIOD GORO_SEC
 
 enum {
     STREAMS = 3
@@ -61,6 +62,23 @@ static int lock_and_signal(Child *child, int number)
     return result;
 }
 
+/* closefrom or dup2 may take the descriptor away, and then no event comes. So it looks again now
+ * and then, and closes the number only if it is still the same file. */
+static void await_watch(int watch)
+{
+    uint32_t identity = os_fd_identity(watch);
+    bool intact = true;
+    for (int result = -ETIMEDOUT; result == -ETIMEDOUT && intact && goro_cancelled() == 0;) {
+        goro_scope scope;
+        goro_scope_begin(&scope, WATCH_CHECK_PERIOD);
+        result = goro_wait_fd(watch, POLLIN);
+        (void)goro_scope_end(&scope);
+        intact = os_fd_identity(watch) == identity;
+    }
+    if (intact)
+        (void)goro_close(watch);
+}
+
 /* Returns 0 once the child has ended or gone, or what goro_cancelled does. It polls if there is no
  * descriptor to be had, or while a debugger keeps the news from the parent. */
 static int await_end(const Child *child)
@@ -68,12 +86,8 @@ static int await_end(const Child *child)
     if (os_child_has_ended(child->pid) != 0)
         return 0;
     int watch = os_child_watch(child->pid);
-    if (watch >= 0) {
-        uint32_t identity = os_fd_identity(watch);
-        (void)goro_wait_fd(watch, POLLIN);
-        if (os_fd_identity(watch) == identity) /* closefrom may have given the number away */
-            (void)goro_close(watch);
-    }
+    if (watch >= 0)
+        await_watch(watch);
     int result = 0;
     for (int64_t pause = GORO_MS; result == 0 && os_child_has_ended(child->pid) == 0;) {
         result = goro_sleep(pause);

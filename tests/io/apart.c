@@ -241,7 +241,8 @@ static long await_child(UNUSED Task *task)
     return goro_process_wait(&child);
 }
 
-TEST(a_wait_for_a_child_keeps_out_of_the_way)
+/* Replaces goro's descriptors from `first` up to the one that watches the child. */
+static void replace_under_a_wait_for_a_child(int first)
 {
     if (close((int)syscall(434 /* pidfd_open */, getpid(), 0)) != 0)
         test_skip("there are no pidfds here");
@@ -256,12 +257,24 @@ TEST(a_wait_for_a_child_keeps_out_of_the_way)
     await_watched(watch);
     CHECK_EQ(fcntl(file + 1, F_GETFD), -1);
 
-    for (int fd = FD_SETSIZE; fd <= watch; fd++)
+    for (int i = 0; i < 5; i++)
+        let_others_run();
+    for (int fd = first; fd <= watch; fd++)
         CHECK_EQ(dup2(file, fd), fd);
     wait_once();
     CHECK_EQ(goro_process_signal(&child, SIGKILL), 0);
     CHECK_EQ(task_join(&waiter), SIGKILL);
     CHECK_EQ(fcntl(watch, F_GETFD), 0);
+}
+
+TEST(a_wait_for_a_child_keeps_out_of_the_way)
+{
+    replace_under_a_wait_for_a_child(FD_SETSIZE);
+}
+
+TEST_ONCE(a_wait_for_a_child_ends_though_only_its_descriptor_is_replaced)
+{
+    replace_under_a_wait_for_a_child(FD_SETSIZE + 2);
 }
 
 TEST_ONCE(running_out_of_descriptors_is_not_an_unknown_name)

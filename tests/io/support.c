@@ -87,6 +87,8 @@ static bool is_watched(int fd)
             continue;
         snprintf(path, sizeof path, "/proc/self/fdinfo/%d", candidate);
         FILE *information = fopen(path, "re");
+        if (!information && errno == ENOENT)
+            continue; /* goro has just discarded a broken set */
         CHECK(information);
         for (int watched; !found && fgets(line, sizeof line, information);)
             found = sscanf(line, "tfd: %d", &watched) == 1 && watched == fd;
