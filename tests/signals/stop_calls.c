@@ -292,7 +292,7 @@ static void pause_then_spin(void *arg UNUSED)
     if (!sigsetjmp(landing, 1)) {
         blocked_thread = thread_id();
         pause();
-        CHECK(!"pause has returned");
+        test_fail(__FILE__, __LINE__, "pause has returned");
     }
     while (!finishing)
         progress++;
