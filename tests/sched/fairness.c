@@ -230,6 +230,27 @@ TEST_ONCE(a_chain_of_spawns_starves_nobody_without_signals)
     compete_with(start_chain, "asyncpreemptoff=1");
 }
 
+/* The leaf pushes the successor out of `next`, to the front of the ring. */
+static void spawn_successor_and_leaf(void *arg UNUSED)
+{
+    static atomic_bool leaf_ran;
+    hand_overs++;
+    if (finishing)
+        return;
+    start(spawn_successor_and_leaf, NULL);
+    start(set_flag, &leaf_ran);
+}
+
+static void start_forking_chain(void)
+{
+    start(spawn_successor_and_leaf, NULL);
+}
+
+TEST_ONCE(a_chain_of_forks_starves_nobody)
+{
+    compete_with(start_forking_chain, "");
+}
+
 static void start_chains(void)
 {
     start_many(10, spawn_successor);

@@ -32,7 +32,14 @@ void queue_overflow(Proc *p, WorkClass work_class, Goroutine *g)
 
 void queue_put_first(Proc *p, WorkClass work_class, Goroutine *g)
 {
-    if (!ring_push_front(&p->queue.rings[work_class], g))
+    /* limit_chain counts g as out of turn only if it knows how far the head had come. */
+    Ring *ring = &p->queue.rings[work_class];
+    uint32_t head = head_index(LOAD_RELAXED(&ring->head));
+    if ((int32_t)(head - p->chains[work_class].head) > 0) {
+        p->chains[work_class].head = head;
+        p->chains[work_class].since = p->now;
+    }
+    if (!ring_push_front(ring, g))
         queue_put_in(p, work_class, g);
 }
 
