@@ -1,4 +1,4 @@
-/* FNV-1a. It calls nothing, so it suits signal handlers. */
+/* FNV-1a, taking a word at a time where it can. It calls nothing, so it suits signal handlers. */
 #pragma once
 
 #include <stddef.h>
@@ -6,9 +6,17 @@
 
 #define HASH_START UINT64_C(0xcbf29ce484222325)
 
+/* Eight bytes at any address. */
+typedef uint64_t __attribute__((may_alias, aligned(1))) LooseWord;
+
 static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
-    for (size_t i = 0; i < size; i++)
+    size_t i = 0;
+    for (; i + sizeof(LooseWord) <= size; i += sizeof(LooseWord)) {
+        hash = (hash ^ *(const LooseWord *)((const char *)bytes + i)) * UINT64_C(0x100000001b3);
+        hash ^= hash >> 32; /* a product carries only upward */
+    }
+    for (; i < size; i++)
         hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
     return hash;
 }

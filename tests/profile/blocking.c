@@ -91,6 +91,21 @@ TEST_ONCE(a_sample_stands_for_all_short_waits)
     CHECK_OP(estimate, <, count * 2);
 }
 
+/* The first at each place is unwound in full, and the rest by the rules that it left. */
+TEST_ONCE(repeated_waits_keep_their_whole_stacks)
+{
+    goro_maxprocs(1);
+    int profile = new_file();
+    long count = 1000;
+    CHECK_EQ(goro_blocking_profile_start(profile, 0), 0);
+    CHECK_EQ(goro_main(exchange, &count), 0);
+    CHECK_EQ(goro_blocking_profile_stop(), 0);
+    int64_t all = pprof_count(profile, "");
+    CHECK_OP(all, >=, count);
+    CHECK_EQ(pprof_count(profile, "-focus='^(drain|exchange)$'"), all);
+    CHECK_EQ(pprof_count(profile, "-focus=goroutine_entry"), all);
+}
+
 TEST_ONCE(a_long_period_records_next_to_nothing)
 {
     int profile = new_file();

@@ -5,6 +5,7 @@
 #include "os/loader.h"
 #include "os/thread.h"
 #include "sched/api/roots.h"
+#include "sched/run/callbacks.h"
 
 #include <unwind.h>
 
@@ -83,6 +84,38 @@ void unwind_recover(const ucontext_t *fault)
 NOINLINE size_t unwind_here(uintptr_t *pcs, size_t capacity)
 {
     Walk walk = {.capacity = capacity, .last_skipped = (uintptr_t)unwind_here};
+    walk.pcs = pcs;
+    run_unwinder(&walk);
+    return walk.depth;
+}
+
+/* Returns 0 if some frame has no simple rule. */
+ALWAYS_INLINE size_t follow_sites(Frame frame, uintptr_t *pcs, size_t capacity)
+{
+    for (size_t depth = 0;;) {
+        /* Acquire, three times: pairs with the stores in add_site and judge. */
+        const Site *site = LOAD_ACQUIRE(site_bucket(frame.pc));
+        while (site && site->pc != frame.pc)
+            site = site->next;
+        pcs[depth++] = frame.pc - 1;
+        if (depth == capacity)
+            return depth;
+        if (UNLIKELY(!site || LOAD_ACQUIRE(&site->passable_pc) != frame.pc)) {
+            CodeKind kind = site ? LOAD_ACQUIRE(&site->kind) : CODE_UNJUDGED;
+            if (kind == CODE_UNJUDGED)
+                (void)callback_find(); /* which learns this stack, for next time */
+            return kind == CODE_MOVABLE && site->shape == FRAME_OUTERMOST ? depth : 0;
+        }
+        frame = frame_caller(frame, &site->rule);
+    }
+}
+
+NOINLINE size_t unwind_here_cached(uintptr_t *pcs, size_t capacity)
+{
+    size_t depth = follow_sites(CALLING_FRAME(), pcs, capacity);
+    if (depth)
+        return depth;
+    Walk walk = {.capacity = capacity, .last_skipped = (uintptr_t)unwind_here_cached};
     walk.pcs = pcs;
     run_unwinder(&walk);
     return walk.depth;

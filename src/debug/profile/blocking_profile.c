@@ -38,7 +38,7 @@ static NOINLINE void record(const Goroutine *g, uint64_t count, uint64_t amount)
     if (g->parked_at >= profile->began) {
         uintptr_t pcs[UNWIND_DEPTH];
         Sample sample = {.pcs = pcs,
-                         .depth = unwind_here(pcs, UNWIND_DEPTH),
+                         .depth = unwind_here_cached(pcs, UNWIND_DEPTH),
                          .g = g,
                          .state = wait_reason_name((WaitReason)g->wait_reason),
                          .count = count,

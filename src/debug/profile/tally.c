@@ -1,9 +1,8 @@
 /* Entries lie in chunks that double in size, each mapped when it is first needed. An entry is named
  * by an offset: chunk k holds those from FIRST_OFFSET << k to twice that, so 0 is none.
  *
- * Keys are read through
- * volatile pointers, which keeps the compiler from calling memcpy or memcmp: a sanitizer's versions
- * of those are not safe in a signal handler. */
+ * Keys are read through volatile pointers, which keeps the compiler from calling memcpy or memcmp:
+ * a sanitizer's versions of those are not safe in a signal handler. */
 #include "debug/profile/tally.h"
 
 #include "base/hash.h"
@@ -81,10 +80,16 @@ static bool has_key(const TallyEntry *entry, const Bytes *parts, size_t part_cou
 {
     const volatile char *key = entry->key;
     for (const Bytes *part = parts; part < parts + part_count; part++) {
-        for (size_t i = 0; i < part->size; i++) {
-            if (*key++ != part->start[i])
+        size_t i = 0;
+        for (; i + sizeof(LooseWord) <= part->size; i += sizeof(LooseWord)) {
+            if (*(const volatile LooseWord *)(key + i) != *(const LooseWord *)(part->start + i))
                 return false;
         }
+        for (; i < part->size; i++) {
+            if (key[i] != part->start[i])
+                return false;
+        }
+        key += part->size;
     }
     return true;
 }
