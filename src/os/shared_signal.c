@@ -1,5 +1,6 @@
 #include "os/shared_signal.h"
 
+#include "base/fatal.h"
 #include "base/fork.h"
 #include "os/process.h"
 
@@ -54,6 +55,7 @@ Disposition shared_signal_get(int number)
 Disposition shared_signal_set(int number, const Disposition *disposition)
 {
     SharedSignal *signal = find(number);
+    REQUIRE(signal);
     Disposition earlier = shared_signal_get(number);
     unsigned version = atomic_fetch_add_explicit(&signal->begun, 1, memory_order_seq_cst) + 1;
     signal->versions[version % VERSIONS] = *disposition;

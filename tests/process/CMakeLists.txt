@@ -24,6 +24,8 @@ if(NOT GO_PROGRAM)
 elseif(GORO_PLAIN_BUILD)
   add_executable(profiled profiled.c)
   target_link_libraries(profiled PRIVATE goro)
+  # Go's pprof finds no function names in the DWARF that GCC writes under LTO.
+  set_target_properties(profiled PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
   goro_script_test(process.stripped stripped.sh ${GO_PROGRAM} ${CMAKE_STRIP} $<TARGET_FILE:profiled>
     TIMEOUT 240)
 endif()
