@@ -36,7 +36,7 @@ ALWAYS_INLINE int transfer(Goroutine *self, goro_chan *ch, bool sending, Element
     if (result != -EAGAIN || !may_wait) {
         lock_release(&ch->lock, RANK_OBJECT);
         if (woken)
-            wake(self, woken);
+            (may_wait ? wake_from_wait : wake)(self, woken);
         return result;
     }
 

@@ -89,7 +89,7 @@ ALWAYS_INLINE int glance(Goroutine *self, const goro_case *cases, size_t count)
     return ready[found > 1 ? choose_below(self, found) : 0];
 }
 
-ALWAYS_INLINE bool attempt_alone(Goroutine *self, goro_case *c)
+ALWAYS_INLINE bool attempt_alone(Goroutine *self, goro_case *c, int64_t timeout)
 {
     goro_chan *ch = c->chan;
     Goroutine *woken = NULL;
@@ -97,7 +97,7 @@ ALWAYS_INLINE bool attempt_alone(Goroutine *self, goro_case *c)
     bool done = attempt(c, &woken, false);
     lock_release(&ch->lock, RANK_OBJECT);
     if (woken)
-        wake(self, woken);
+        (timeout > 0 ? wake_from_wait : wake)(self, woken);
     return done;
 }
 
@@ -217,7 +217,7 @@ ALWAYS_INLINE int run(Goroutine *self, Select *select, int64_t timeout)
         if (result != UNDECIDED) {
             unlock_all(select);
             if (woken)
-                wake(self, woken);
+                (timeout > 0 ? wake_from_wait : wake)(self, woken);
             if (select->retained)
                 withdraw(select, false);
             return result;
@@ -321,7 +321,7 @@ int goro_select(goro_case *cases, size_t n, int64_t timeout)
     Goroutine *self = runtime_enter();
     int chosen = glance(self, cases, n);
     if (chosen == UNDECIDED || (timeout > 0 && cancel_check(self)) ||
-        !attempt_alone(self, &cases[chosen]))
+        !attempt_alone(self, &cases[chosen], timeout))
         return run_in_full(self, cases, n, timeout);
     runtime_leave(self);
     return chosen;

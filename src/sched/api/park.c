@@ -149,12 +149,32 @@ static NOINLINE void wake_slowly(Goroutine *self, Goroutine *g)
     wake_all(self, &list);
 }
 
+/* Does the work of a loan for the price of two switches: light work goes first, and the caller is
+ * the next busy goroutine to run. Returns false if it must keep its P or its thread. */
+static bool step_aside(Machine *m, Proc *p, Goroutine *self)
+{
+    if (goroutine_class(self) != WORK_BUSY || LOAD_RELAXED(&p->lender) ||
+        LOAD_RELAXED(&m->preempt_off) || world_is_stopped_by(m) || pin_is_needed(m))
+        return false;
+    goroutine_ready(p, self, G_RUNNING);
+    queue_put_first(p, WORK_BUSY, self);
+    proc_force_checkpoint(p);
+    Goroutine *next = successor(m, p, self);
+    if (next != self)
+        switch_away(m, self, next);
+    else
+        ADD_RELAXED(&m->runs, 1);
+    return true;
+}
+
 /* The waker may be in the middle of a long run, and so not get to those that it has woken. */
-static NOINLINE void offer_woken(Machine *m, Proc *p, WorkSet work)
+static NOINLINE void offer_woken(Goroutine *self, Proc *p, WorkSet work, bool may_switch)
 {
     idle_offer_work(work);
-    if (proc_makes_long_runs(p) && (work & WORK_SET(WORK_LIGHT)))
-        loan_offer(m, p);
+    if (!proc_makes_long_runs(p) || !(work & WORK_SET(WORK_LIGHT)) || !loan_is_called_for(p))
+        return;
+    if (!may_switch || !step_aside(self->m, p, self))
+        loan_offer(self->m, p);
 }
 
 /* A woken goroutine lets a few short runs go first. They are often its other partners, and it then
@@ -164,7 +184,7 @@ ALWAYS_INLINE bool few_wait_in(const Ring *ring)
     return !ring_is_empty(ring) && ring_length(ring) < SHORT_QUEUE;
 }
 
-void wake(Goroutine *self, Goroutine *g)
+ALWAYS_INLINE void wake_one(Goroutine *self, Goroutine *g, bool may_switch)
 {
     Proc *p = machine_proc(self->m);
     if (UNLIKELY(!p || (g->flags & G_THREAD))) {
@@ -184,7 +204,17 @@ void wake(Goroutine *self, Goroutine *g)
     if (short_runs)
         queue_offer(p, ALL_WORK);
     else
-        offer_woken(self->m, p, WORK_SET(goroutine_class(g)));
+        offer_woken(self, p, WORK_SET(goroutine_class(g)), may_switch);
+}
+
+void wake(Goroutine *self, Goroutine *g)
+{
+    wake_one(self, g, false);
+}
+
+void wake_from_wait(Goroutine *self, Goroutine *g)
+{
+    wake_one(self, g, true);
 }
 
 void wake_all(Goroutine *self, GoroutineList *list)
@@ -198,7 +228,7 @@ void wake_all(Goroutine *self, GoroutineList *list)
         if (proc_makes_short_runs(p))
             queue_offer(p, ALL_WORK);
         else
-            offer_woken(self->m, p, proc_local_work(p));
+            offer_woken(self, p, proc_local_work(p), false);
     }
 }
 

@@ -26,6 +26,10 @@ int wait_park(Goroutine *self, int64_t deadline);
  * holds no lock. */
 void wake(Goroutine *self, Goroutine *g);
 
+/* As wake, from a call that might have waited instead, and so is free to change threads. A busy
+ * caller may let g run first. */
+void wake_from_wait(Goroutine *self, Goroutine *g);
+
 /* As wake, for each in order, at the back of the queue. It empties the list. */
 void wake_all(Goroutine *self, GoroutineList *list);
 

@@ -78,10 +78,13 @@ void loan_seek(void)
     sysmon_wake_by(now + LOAN_PATIENCE);
 }
 
+bool loan_is_called_for(const Proc *p)
+{
+    return loans_are_needed() && proc_serving(p) != WORK_LIGHT && !p->shares.light_paused;
+}
+
 void loan_offer(Machine *m, Proc *p)
 {
-    if (!loans_are_needed() || proc_serving(p) == WORK_LIGHT || p->shares.light_paused)
-        return;
     int64_t now = os_now();
     if (may_lend(p, m, now)) {
         m->wants_to_lend = true;

@@ -14,8 +14,10 @@
 /* For a thread with no P that has put light work on the global queue. */
 void loan_seek(void);
 
-/* For a goroutine that has put light work on the queue of p, which makes long runs. The loan comes
- * as it leaves the runtime, through loan_own_proc. */
+/* For a goroutine that has put light work on the queue of p, which makes long runs: whether that
+ * work should not wait for the run to end. If so the goroutine steps aside, or offers a loan, which
+ * comes as it leaves the runtime, through loan_own_proc. */
+bool loan_is_called_for(const Proc *p);
 COLD void loan_offer(Machine *m, Proc *p);
 void loan_own_proc(Machine *m);
 

@@ -1,0 +1,144 @@
+/* A busy goroutine that wakes light work by a channel call lets it run first, on the same thread.
+ */
+#include "support.h"
+
+#include <pthread.h>
+
+enum {
+    ROUNDS = 4000,
+    ENOUGH = 20
+};
+
+static goro_chan *values;
+static atomic_int sender_thread, shared_threads;
+static atomic_long sent;
+
+/* The buffer has room for every value, so only stepping aside lends the sender's thread. */
+static void receive(void *arg UNUSED)
+{
+    while (goro_chan_recv(values, NULL) == 0)
+        shared_threads += thread_id() == sender_thread;
+}
+
+static void start_receiver(void)
+{
+    set_procs(1);
+    values = goro_chan_new(0, 1 << 30);
+    start(receive, NULL);
+}
+
+static void send_value(void)
+{
+    CHECK_EQ(goro_chan_send(values, NULL), 0);
+}
+
+static void select_value(void)
+{
+    goro_case send = GORO_SEND(values, NULL);
+    CHECK_EQ(goro_select(&send, 1, GORO_FOREVER), 0);
+}
+
+static void try_value(void)
+{
+    CHECK_EQ(goro_chan_try_send(values, NULL), 0);
+}
+
+static void send_under_a_lock(void)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    send_value();
+    pthread_mutex_unlock(&mutex);
+}
+
+static void send_without_preemption(void)
+{
+    goro_preempt_disable();
+    send_value();
+    goro_preempt_enable();
+}
+
+typedef struct Sender {
+    void (*send)(void);
+    long rounds;
+} Sender;
+
+static void work_and_send(void *arg)
+{
+    const Sender *sender = arg;
+    for (; sent < sender->rounds && shared_threads < ENOUGH; sent++) {
+        if (sent % 500 == 0) { /* a long run, and a wait at which it is charged for it */
+            burn(3 * GORO_MS);
+            goro_sleep(GORO_US);
+        }
+        burn(50 * GORO_US);
+        sender_thread = thread_id();
+        sender->send();
+        sender_thread = 0;
+    }
+    CHECK_EQ(goro_chan_close(values), 0);
+}
+
+static int count_shared_threads(Sender sender)
+{
+    start_receiver();
+    start(work_and_send, &sender);
+    join_all();
+    goro_chan_unref(values);
+    return shared_threads;
+}
+
+TEST_ONCE(in_a_send)
+{
+    CHECK_OP(count_shared_threads((Sender){send_value, 10L * ROUNDS}), >=, ENOUGH);
+}
+
+TEST_ONCE(in_a_select)
+{
+    CHECK_OP(count_shared_threads((Sender){select_value, 10L * ROUNDS}), >=, ENOUGH);
+}
+
+TEST_ONCE(not_in_a_call_that_never_changes_threads)
+{
+    CHECK_EQ(count_shared_threads((Sender){try_value, ROUNDS}), 0);
+}
+
+TEST_ONCE(not_under_a_pthread_lock)
+{
+    CHECK_EQ(count_shared_threads((Sender){send_under_a_lock, ROUNDS}), 0);
+}
+
+TEST_ONCE(not_while_preemption_is_disabled)
+{
+    CHECK_EQ(count_shared_threads((Sender){send_without_preemption, ROUNDS}), 0);
+}
+
+static void work_and_send_for_ever(void *rounds)
+{
+    burn(3 * GORO_MS);
+    goro_sleep(GORO_US);
+    for (; !finishing; ++*(atomic_long *)rounds) {
+        burn(50 * GORO_US);
+        CHECK(goro_chan_send(values, NULL) == 0 || finishing);
+    }
+}
+
+/* A sender goes back to the front of its ring, but not for ever. */
+TEST_ONCE(senders_and_a_spinner_all_get_turns)
+{
+    static atomic_long rounds[4];
+    start_receiver();
+    start(spinner, &rounds[0]);
+    for (size_t i = 1; i < COUNT_OF(rounds); i++)
+        start(work_and_send_for_ever, &rounds[i]);
+    for (int turn = 0; turn < 5; turn++) {
+        for (size_t i = 0; i < COUNT_OF(rounds); i++) {
+            long before = rounds[i];
+            AWAIT(rounds[i] > before + 50);
+        }
+    }
+    finishing = true;
+    CHECK_EQ(goro_chan_close(values), 0);
+    join_all();
+    goro_chan_unref(values);
+}
