@@ -16,6 +16,8 @@ endif()
 # It is stopped at any instruction, and AArch64's PLT has no unwind tables.
 target_compile_options(test_stack_generators PRIVATE -fno-plt)
 
+goro_test(sweep_race.c INTERNAL)
+
 if(CMAKE_CXX_COMPILER)
   goro_test(exceptions.cpp)
 endif()

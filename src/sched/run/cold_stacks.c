@@ -7,6 +7,7 @@
 #include "sched/run/cold_stacks.h"
 
 #include "base/hash.h"
+#include "base/jitter.h"
 #include "core/added_stack.h"
 #include "core/stack_pool.h"
 #include "core/stack_watch.h"
@@ -45,24 +46,11 @@ static uint32_t sighting_of(const Stack *stack)
     return ((uint32_t)hash_bucket(since ^ place, 32) | SIGHTED) & ~(uint32_t)SWEPT;
 }
 
-/* Under the mark: the lowest byte that is in use, or 0 if that is not known. */
-static uintptr_t lowest_in_use(const Stack *stack)
+/* For a stack in a chain whose goroutine has stopped at `sp`, on another of them. */
+static uintptr_t lowest_in_chain(const Stack *stack, const Stack *inner, uintptr_t sp)
 {
-    /* Acquire, each: as in stack_may_run. Whoever has come to run since then waits for the mark. */
-    const Goroutine *owner = LOAD_ACQUIRE(&stack->owner);
-    if (!owner) {
-        const FrameRecord *record = LOAD_ACQUIRE(&stack->suspended_at);
-        return record ? crossing_sp(record) : 0;
-    }
-    uintptr_t sp = (uintptr_t)LOAD_ACQUIRE(&owner->context.frame);
-    /* It may have given the stack up, and parked on another. */
-    if (!sp || (owner->flags & G_THREAD) || LOAD_RELAXED(&stack->owner) != owner)
-        return 0;
-    if (stack_contains(stack, sp))
-        return sp;
     /* The chain may begin with stacks that a longjmp has left. They need only their records. */
     bool is_left = false;
-    const Stack *inner = owner->stack;
     for (; inner && !stack_contains(inner, sp); inner = stack_outer(inner))
         is_left |= inner == stack;
     if (inner && is_left)
@@ -73,6 +61,30 @@ static uintptr_t lowest_in_use(const Stack *stack)
         inner = inner->added->outer;
     }
     return 0;
+}
+
+/* Under the mark: the lowest byte that is in use, or 0 if that is not known. */
+static uintptr_t lowest_in_use(const Stack *stack)
+{
+    /* Acquire, each: as in stack_may_run. Whoever has come to run since then waits for the mark. */
+    const Goroutine *owner = LOAD_ACQUIRE(&stack->owner);
+    if (!owner) {
+        const FrameRecord *record = LOAD_ACQUIRE(&stack->suspended_at);
+        return record ? crossing_sp(record) : 0;
+    }
+    jitter();
+    uintptr_t sp = (uintptr_t)LOAD_ACQUIRE(&owner->context.frame);
+    jitter();
+    /* It may have given the stack up, and parked on another. */
+    if (!sp || (owner->flags & G_THREAD) || LOAD_RELAXED(&stack->owner) != owner)
+        return 0;
+    if (stack_contains(stack, sp))
+        return sp;
+    uintptr_t lowest = lowest_in_chain(stack, owner->stack, sp);
+    /* It may even have woken again and taken a generator's stack back, which then looks like one
+     * that a longjmp has left. Partner: the fence in stack_make_ready, as it woke. */
+    atomic_thread_fence(memory_order_acquire);
+    return (uintptr_t)LOAD_RELAXED(&owner->context.frame) == sp ? lowest : 0;
 }
 
 static void begin_watching(void)
