@@ -239,7 +239,7 @@ ssize_t file_transfer(Access *access, const struct iovec *parts, int count)
     bool reads = access->direction == READING;
     bool as_pipe = access->hint == HINT_PIPE && is_heeded(&pipe_flags[access->direction]);
     bool as_storage = reads && access->hint == HINT_STORAGE && is_heeded(&storage_flags);
-    if (attempt.size == 0 || !(as_pipe || as_storage))
+    if (attempt.size == 0 || !(as_pipe || as_storage) || !storage_may_try_cache())
         return use_carefully(&attempt, false);
 
     ssize_t result = try_nowait(&attempt);

@@ -49,7 +49,8 @@ static COLD void set_hint(int fd, FileHint hint)
 /* Returns how many bytes were in the cache. */
 static size_t read_cached(const FileCall *call, FileHint hint)
 {
-    if (hint == HINT_PLAIN_STORAGE || (hint != HINT_STORAGE && (os_fd_flags(call->fd) & O_DIRECT)))
+    if (hint == HINT_PLAIN_STORAGE || !storage_may_try_cache() ||
+        (hint != HINT_STORAGE && (os_fd_flags(call->fd) & O_DIRECT)))
         return 0;
     bool is_direct;
     ssize_t result = storage_read_cached(call, &is_direct);

@@ -1,10 +1,12 @@
 /* What the seed does not decide: blocking calls, I/O and other threads. */
 #include "support.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -87,6 +89,54 @@ TEST_ONCE(a_slow_disk_changes_nothing)
     if (test_is_slow())
         test_skip("sanitizers and emulators have their own ideas of vfork");
     check_quiet(1, sleep_deeply);
+}
+
+enum {
+    BLOCK = 1 << 16,
+    BLOCKS = 4
+};
+
+static int file;
+static bool from_disk;
+
+static void prepare_cache(void)
+{
+    if (from_disk)
+        CHECK_EQ(posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED), 0);
+}
+
+/* The clock counts the steps. */
+static void read_file_and_print_time(void)
+{
+    static char block[BLOCK];
+    CHECK_EQ(lseek(file, 0, SEEK_SET), 0);
+    for (int i = 0; i < BLOCKS; i++) {
+        prepare_cache();
+        CHECK_EQ(goro_read(file, block, BLOCK), BLOCK);
+        prepare_cache();
+        CHECK_EQ(goro_pread(file, block, BLOCK, 0), BLOCK);
+    }
+    printf("at %lld\n", (long long)goro_now());
+    fflush(stdout);
+}
+
+static long long time_after_reading_file(void)
+{
+    const char *time = strstr(run_seeded(1, read_file_and_print_time), "at 1");
+    CHECK(time);
+    return atoll(time + strlen("at "));
+}
+
+TEST_ONCE(nor_does_the_page_cache)
+{
+    static char text[BLOCKS * BLOCK];
+    char path[] = "goro-test-XXXXXX"; /* on the build's disk, since /tmp may be in memory */
+    file = mkstemp(path);
+    CHECK(file >= 0 && unlink(path) == 0);
+    CHECK(write(file, text, sizeof text) == sizeof text && fsync(file) == 0);
+    long long cached = time_after_reading_file();
+    from_disk = true;
+    CHECK_EQ(time_after_reading_file(), cached);
 }
 
 static void read_with_goro(void)
