@@ -4,6 +4,7 @@
 
 #include <glob.h>
 #include <linux/magic.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -294,6 +295,25 @@ TEST(a_crowd_keeps_each_files_position)
     shared_log = new_disk_file();
     run_streams(write_through_a_duplicate);
     CHECK_EQ(lseek(shared_log, 0, SEEK_END), STREAMS * STREAM_BLOCKS * BLOCK);
+}
+
+static int counter;
+
+static void use_offsets_on_the_counter(UNUSED void *unused)
+{
+    uint64_t value = 1;
+    for (size_t i = 0; i < STREAM_BLOCKS; i++) {
+        CHECK_EQ(goro_pwrite(counter, &value, sizeof value, 0), -ESPIPE);
+        CHECK_EQ(goro_pread(counter, &value, sizeof value, 0), -ESPIPE);
+    }
+}
+
+/* An eventfd accepts lseek, and io_uring would ignore the offset. */
+TEST_ONCE(a_crowd_is_refused_offsets_where_there_are_none)
+{
+    prepare_crowd();
+    counter = eventfd(0, EFD_NONBLOCK);
+    run_streams(use_offsets_on_the_counter);
 }
 
 static void copy_through_a_duplicate(void *by_sendfile)
