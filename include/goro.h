@@ -1,4 +1,4 @@
-/* goro: goroutines, channels and network I/O for C. This header brings the whole API. */
+/* goro: goroutines, channels and network I/O for C. This header brings the whole C API. */
 #ifndef GORO_H
 #define GORO_H
 

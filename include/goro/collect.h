@@ -6,8 +6,8 @@
 #include <goro/local.h>
 #include <goro/sched.h>
 
-/* For goro_wrap_threads: ignore GORO_MIGRATE from now on. It takes the program's own code to be
- * safe to move between threads, which an allocator that is linked into the program is not. */
+/* For goro_wrap_threads: ignore GORO_MIGRATE from now on. That flag moves a goroutine anywhere in
+ * the program's own code, which is unsafe inside an allocator that is linked into the program. */
 #define GORO_WRAP_NO_MIGRATION 1U
 
 /* Called on a thread that is about to run goroutines. It must call run(arg) once. */
@@ -37,7 +37,7 @@ GORO_API int goro_call_suspended(void (*fn)(void *), void *arg);
 
 /* While this is on, no signal preempts the calling goroutine or stops it for goro_stop_world. Both
  * happen only in its goro calls, so a precise collector needs to know where its pointers are only
- * there. It must call goro_safepoint in loops, and mark calls that block with goro_block_begin.
+ * there. It must call goro_safepoint in loops, and goro_block_begin before a call that blocks.
  * Returns the old setting. A new goroutine starts with it off; a plain thread is never stopped. */
 GORO_API bool goro_safepoints_only(bool on);
 
@@ -55,9 +55,9 @@ GORO_API const volatile uint32_t *goro_safepoint(void);
 
 /* Returns the id of the caller's P, for an index into per-P data. Nobody else gets that id until
  * goro_proc_unpin, which takes it back. Meanwhile the caller is inside goro_preempt_disable, so
- * whoever has stopped the world may touch every P's data. If a pinned goroutine blocks, its P runs
- * others, and those that pin wait for it. A nested call returns the same id. Plain threads take
- * turns at the last id, also during a stop. */
+ * whoever has stopped the world may touch every P's data. If the caller blocks, its P runs others,
+ * and those that call goro_proc_pin wait for the id. A nested call returns the same id. Plain
+ * threads take turns at the last id, also during a stop. */
 GORO_API int goro_proc_pin(void);
 GORO_API void goro_proc_unpin(int id);
 

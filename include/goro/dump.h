@@ -4,7 +4,7 @@
 
 #include <goro/common.h>
 
-/* Writes a text on every goroutine, and on each plain thread that waits in goro: its id, name,
+/* Writes a report on every goroutine, and on each plain thread that waits in goro: its id, name,
  * labels and state, what it waits for and for how long, its stack, and who created it and where.
  * Goroutines that are alike share one stack, and a large group is summarised.
  *

@@ -1,5 +1,5 @@
 /* Labels: keys and values that dumps and profiles show with a goroutine. A goroutine starts with
- * the labels that its creator had at that moment, be that a plain thread. */
+ * the labels that its creator, a goroutine or a plain thread, had at that moment. */
 #ifndef GORO_LABELS_H
 #define GORO_LABELS_H
 

@@ -12,8 +12,8 @@
  *
  * Calls that take an address as text return -EINVAL if it or the network is malformed, -ENXIO if
  * there is no such host, -EAGAIN if the resolver failed for now, and -EMFILE if it was out of
- * descriptors. Every call that can wait
- * returns what goro_cancelled does inside a cancelled or expired scope, also during a look-up. */
+ * descriptors. Every call that can wait returns what goro_cancelled does inside a cancelled or
+ * expired scope, also during a look-up. */
 #ifndef GORO_NET_H
 #define GORO_NET_H
 

@@ -14,7 +14,7 @@ GORO_API int goro_maxprocs(int n);
  * beyond a lowered limit end as they fall idle. Outside 0..4,194,304 it returns -EINVAL. */
 GORO_API int goro_max_threads(int n);
 
-/* Marks a call that may block, so that the P is handed off sooner and no signal of goro's
+/* Declares a call that may block, so that the P is handed off sooner and no signal of goro's
  * interrupts it. Optional, and it nests. A world stop does not wait for a goroutine between the
  * two: it is held at goro_block_end. */
 GORO_API void goro_block_begin(void);

@@ -68,7 +68,7 @@ typedef struct goro_cancel_hook {
 } goro_cancel_hook;
 
 /* Runs fn(arg) once, as a goroutine outside every scope, when the caller's innermost scope is
- * cancelled or expires; at once if it already has, and never outside every scope.
+ * cancelled or expires; at once if it already has. If the caller is in no scope, fn never runs.
  * goro_on_cancel_stop must follow before that scope ends; anything else is fatal. Returns 0,
  * -EINVAL if hook or fn is NULL, or -ENOMEM; after an error fn never runs. */
 GORO_API int goro_on_cancel(goro_cancel_hook *hook, void (*fn)(void *), void *arg);

@@ -50,7 +50,6 @@ typedef struct goro_stats {
 
 /* Fills the first `size` bytes of *stats; pass sizeof *stats. Fields that this version of the
  * library does not know are zeroed. Its cost grows with Ps and threads, not with goroutines.
- * Nothing is stopped, so a goroutine that is just being stolen or started may count as waiting.
  * Returns 0, or -EINVAL if stats is NULL. */
 GORO_API int goro_read_stats(goro_stats *stats, size_t size);
 
