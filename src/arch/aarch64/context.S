@@ -1,5 +1,6 @@
 /* Switching stacks on AArch64; see arch/context.h, and cpu.h for the frame. */
 #include "arch/assembly.inc"
+#include "arch/aarch64/registers.inc"
 
 #define FRAME_SIZE 176
 #define FRAME_FPCR 160
@@ -17,18 +18,6 @@
 .macro FORGET first, second, offset
     .cfi_restore \first
     .cfi_restore \second
-.endm
-
-.macro EACH_PAIR action
-    \action x19, x20, 16
-    \action x21, x22, 32
-    \action x23, x24, 48
-    \action x25, x26, 64
-    \action x27, x28, 80
-    \action d8, d9, 96
-    \action d10, d11, 112
-    \action d12, d13, 128
-    \action d14, d15, 144
 .endm
 
 /* Leaves FPCR in x9. */

@@ -1,5 +1,6 @@
 /* See arch/crossing.h. */
 #include "arch/assembly.inc"
+#include "arch/aarch64/registers.inc"
 
 #define REGISTERS 144
 
@@ -13,18 +14,6 @@
     ldp \first, \second, [x29, #-\offset]
     .cfi_restore \first
     .cfi_restore \second
-.endm
-
-.macro EACH_PAIR action
-    \action x19, x20, 16
-    \action x21, x22, 32
-    \action x23, x24, 48
-    \action x25, x26, 64
-    \action x27, x28, 80
-    \action d8, d9, 96
-    \action d10, d11, 112
-    \action d12, d13, 128
-    \action d14, d15, 144
 .endm
 
 /* Suspends the caller into [x0], and goes onto the frame at x1. */

@@ -1,21 +1,10 @@
 /* Switching stacks on x86-64; see arch/context.h, and cpu.h for the frame. */
 #include "arch/assembly.inc"
+#include "arch/x86_64/registers.inc"
 
 #define MXCSR_DEFAULT 0x1f80
 #define MXCSR_CONTROL 0xffc0 /* the rest are sticky flags, which no call has to keep */
 #define X87_DEFAULT 0x037f
-
-.macro SAVE register
-    pushq \register
-    .cfi_adjust_cfa_offset 8
-    .cfi_rel_offset \register, 0
-.endm
-
-.macro RESTORE register
-    popq \register
-    .cfi_adjust_cfa_offset -8
-    .cfi_restore \register
-.endm
 
 /* Completes the SwitchFrame that the call began, which leaves the stack aligned for another. */
 .macro PUSH_FRAME

@@ -1,17 +1,6 @@
 /* The ways out of a signal handler on x86-64. */
 #include "arch/assembly.inc"
-
-.macro SAVE register
-    pushq \register
-    .cfi_adjust_cfa_offset 8
-    .cfi_rel_offset \register, 0
-.endm
-
-.macro RESTORE register
-    popq \register
-    .cfi_adjust_cfa_offset -8
-    .cfi_restore \register
-.endm
+#include "arch/x86_64/registers.inc"
 
 /* The InjectedCall of signal_context.c, from rbp. */
 #define STATE_SIZE 128
