@@ -163,15 +163,6 @@ static inline void goroutine_list_push(GoroutineList *list, Goroutine *g)
     list->length++;
 }
 
-static inline void goroutine_list_push_front(GoroutineList *list, Goroutine *g)
-{
-    g->next = list->head;
-    if (!list->head)
-        list->tail = g;
-    list->head = g;
-    list->length++;
-}
-
 static inline Goroutine *goroutine_list_pop(GoroutineList *list)
 {
     Goroutine *g = list->head;

@@ -15,7 +15,7 @@ typedef struct Turn {
     Machine *spares;   /* workers that have run before: last in, first out */
     Machine *sleepers; /* plain threads that are parked */
     Machine *arrivals; /* back from a blocking call, or new; oldest thread first */
-    bool loose;        /* real time has had its say, so there is no more point in patience */
+    bool loose;        /* the run may not repeat, so the monitor waits for nothing to settle */
     Note monitor;
 } Turn;
 

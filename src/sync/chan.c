@@ -173,11 +173,3 @@ int chan_offer_locked(goro_chan *ch, const void *source, GoroutineList *woken)
         goroutine_list_push(woken, receiver);
     return result;
 }
-
-int chan_offer(goro_chan *ch, const void *source, GoroutineList *woken)
-{
-    lock_acquire(&ch->lock, RANK_OBJECT);
-    int result = chan_offer_locked(ch, source, woken);
-    lock_release(&ch->lock, RANK_OBJECT);
-    return result;
-}

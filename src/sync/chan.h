@@ -54,10 +54,7 @@ typedef struct ChanWaiter {
 /* goro_chan_new, for values that hold no pointers. */
 goro_chan *chan_new_without_roots(size_t elem_size, size_t capacity);
 
-/* goro_chan_try_send for use inside the runtime. It appends a receiver to `woken`. */
-int chan_offer(goro_chan *ch, const void *source, GoroutineList *woken);
-
-/* The same with the lock held. */
+/* goro_chan_try_send inside the runtime, with the lock held. It appends a receiver to `woken`. */
 int chan_offer_locked(goro_chan *ch, const void *source, GoroutineList *woken);
 
 /* goro_chan_close for use inside the runtime. */

@@ -5,7 +5,7 @@
  * - a close happens before a call that fails because of it.
  *
  * Each operation on a buffer acquires its slot and then releases it, which gives the first two. A
- * value that goes straight to a waiting receiver passes through a slot in pretence. */
+ * value that goes straight to a waiting receiver counts as passing through a slot. */
 #include "sync/chan.h"
 
 /* Empty elements have no addresses, so as in Go their slots all share one. */

@@ -1,4 +1,4 @@
-/* What scopes owe a caller that is between goro_interruptible_begin and _end. It watches only its
+/* What scopes do for a caller between goro_interruptible_begin and _end. It watches only its
  * innermost scope. All of these run inside the runtime. */
 #pragma once
 

@@ -52,7 +52,7 @@ static void finish(AddedStack *added, Goroutine *self)
 {
     goro_generator *generator = added->arg;
     swap_exceptions(generator, self);
-    /* One that is on its way out is now the caller's. */
+    /* An exception that is leaving the generator is now the caller's. */
     self->m->exceptions->uncaught += generator->exceptions.uncaught;
     generator->added = NULL;
 }

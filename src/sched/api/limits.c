@@ -27,7 +27,7 @@ int goro_max_threads(int n)
     int old = (int)max_threads();
     if (n) {
         STORE_RELAXED(&chosen_max_threads, (unsigned)n);
-        /* The spawner tries again at once, and sysmon retires any spare threads that are over. */
+        /* The spawner tries again at once, and sysmon retires spare threads beyond the limit. */
         STORE_RELAXED(&sched.threads_exhausted, false);
         sysmon_note_activity();
     }

@@ -3,8 +3,6 @@
  * The markers are threads of their own. The Ms cannot serve: a stopped one may sit in a signal
  * handler, on top of any of the program's code, and an idle P may have no M at all. Nor can a
  * thread start during a stop, since pthread_create takes malloc's lock. */
-#include "sched/api/markers.h"
-
 #include "core/sanitizer/sanitizer.h"
 #include "os/cpus.h"
 #include "os/sanitizer/sanitizer_api.h"
@@ -119,13 +117,4 @@ int goro_run_markers(goro_marker mark, void *arg)
         futex_wait(&job.unfinished, left, NEVER);
     edge_acquire(&job.markers);
     return 0;
-}
-
-bool marker_owns_thread(int tid)
-{
-    for (const Helper *helper = helpers; helper < helpers + COUNT_OF(helpers); helper++) {
-        if (LOAD_RELAXED(&helper->tid) == (uint32_t)tid)
-            return true;
-    }
-    return false;
 }

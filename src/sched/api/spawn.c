@@ -151,7 +151,7 @@ ALWAYS_INLINE void queue_new(Machine *m, Proc *p, Goroutine *g)
         queue_put_global(WORK_NEW, g);
         return;
     }
-    /* At the thread limit, what light work starts may use the reserve: it may be the way out. */
+    /* At the thread limit, what light work starts may use the reserve: it may free a thread. */
     if (UNLIKELY(LOAD_RELAXED(&sched.threads_exhausted)) && proc_serving(p) == WORK_LIGHT)
         usage_presume_heavy(g);
     m->has_spawned = true;

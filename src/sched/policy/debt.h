@@ -31,7 +31,7 @@ typedef uint8_t Debt;
 enum {
     DEBT_HEAVY = 64,
     DEBT_AT_START = DEBT_HEAVY - 4, /* only just light: busy after 60 us, unless it sleeps */
-    DEBT_MAX = 2 * DEBT_HEAVY,      /* so that the past is soon forgiven */
+    DEBT_MAX = 2 * DEBT_HEAVY,      /* so that 8 ms of sleep repays it */
     DEBT_LONG_RUN = 254,            /* its last run was heavy; only another run changes that */
     DEBT_UNSTARTED = 255,
 };

@@ -46,7 +46,7 @@ void shares_charge(Shares *shares, WorkClass work_class, int64_t time)
         charge_light(shares, time);
         return;
     }
-    /* A run that could not be ended in time is not the fault of the rest of its class. Loans
+    /* A run that could not be ended in time must not hold back the rest of its class. Loans
      * split a run into several charges, so the lead is limited too. */
     time = time_min(time, LONGEST_SLICE);
     int64_t weighted = work_class == WORK_NEW ? time / NEW_WEIGHT : time;

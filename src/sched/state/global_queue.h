@@ -9,7 +9,7 @@
 
 typedef struct GlobalQueue {
     GoroutineList goroutines;
-    size_t goroutines_taken; /* ever; a thread is first once this reaches its ticket */
+    size_t goroutines_taken; /* in all; a thread is first once this reaches its ticket */
     Machine *first_thread;
     Machine *last_thread;
     unsigned threads;

@@ -32,12 +32,10 @@ enum {
     REQUEST_STOP = 1 << 3,    /* the world is stopping */
     REQUEST_REVIEW = 1 << 4,  /* the P may have been removed, or has overdue work to look at */
     REQUEST_FENCE = 1 << 5,   /* for good: there is no os_barrier, so entering needs a real fence */
-    REQUEST_FORKED = 1 << 6,  /* for good: this is the child of a fork */
-    REQUEST_SANITIZER = 1 << 7, /* for good: a sanitizer watches the gate */
-    REQUEST_STEP = 1 << 8, /* for good: the driver decides at each step; see sched/state/driver.h */
-    REQUEST_SIGNALS =
-        1 << 9, /* a signal found the thread in the runtime, and left work for later */
-    REQUEST_MODULES = 1 << 10, /* libraries may have come; see sched/run/modules.h */
+    REQUEST_SANITIZER = 1 << 6, /* for good: a sanitizer watches the gate */
+    REQUEST_STEP = 1 << 7, /* for good: the driver decides at each step; see sched/state/driver.h */
+    REQUEST_SIGNALS = 1 << 8, /* a signal found the thread in the runtime, and left work */
+    REQUEST_MODULES = 1 << 9, /* libraries may have come; see sched/run/modules.h */
 };
 
 /* libstdc++'s and libc++abi's per-thread state, as the Itanium C++ ABI lays it out. */

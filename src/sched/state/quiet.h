@@ -1,4 +1,4 @@
-/* What a thread that sleeps in the runtime owes a world stop; sched/run/world.h has the protocol.
+/* A world stop, as a thread that sleeps in the runtime sees it; see sched/run/world.h.
  */
 #pragma once
 

@@ -126,7 +126,7 @@ static void review_holder(Round *round, Proc *p, Machine *m)
         loan_rescue(p);
     bool wanted = (waiting_for(p) || LOAD_RELAXED(&p->lender)) && !LOAD_RELAXED(&sched.idle_count);
     bool slice_over = m->run_length >= TIME_SLICE;
-    /* With nobody waiting, a blocked thread still loses its P in the end, so that we can sleep. */
+    /* With nobody waiting, a blocked thread still loses its P in the end, so sysmon can sleep. */
     if ((wanted || slice_over) && !proc_makes_short_runs(p) && is_blocked(m))
         round->retook |= retake(m, p);
     else if (wanted && slice_over)

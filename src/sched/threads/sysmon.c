@@ -173,7 +173,7 @@ static void lie_dormant(Monitor *monitor)
 {
     int64_t now = monitor->round.now;
     spawner_request_trim(true);
-    /* Whoever a timer wakes need not wake us too, if we come a tick after it anyway. */
+    /* Come a tick after the first timer, so that the thread which fires it need not wake sysmon. */
     int64_t until = time_min(time_after(sched_earliest_timer(), SYSMON_TICK), monitor->retire_at);
     until = time_min(time_min(until, inspect(monitor)), schedtrace_tick(now));
     until = time_max(until, now + SYSMON_TICK);
