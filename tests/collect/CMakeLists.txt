@@ -3,7 +3,7 @@ add_library(collect_support OBJECT ../sched/support.c)
 target_include_directories(collect_support PUBLIC ../sched PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(collect_support PRIVATE test_support)
 
-foreach(topic holders precise)
+foreach(topic holders locals markers proc_pin safepoints thread_wrapper)
   goro_test(${topic}.c LIBRARIES collect_support)
 endforeach()
 

@@ -1,7 +1,5 @@
 #include "support.h"
 
-#include <string.h>
-
 int exit_code_of(pid_t child)
 {
     int status;
@@ -65,21 +63,8 @@ void use_the_runtime(void)
     CHECK_EQ(goro_close(relay.pipe[1]), 0);
 }
 
-typedef struct Census {
-    const char *state;
-    int count;
-} Census;
-
-static void count_if_in_state(const goro_info *info, void *arg)
-{
-    Census *census = arg;
-    census->count += strcmp(info->state, census->state) == 0;
-}
-
 void await_waiters(const char *state, int count)
 {
-    for (Census census = {state, 0}; census.count < count; goro_sleep(GORO_MS)) {
-        census.count = 0;
-        CHECK_OP(goro_list_goroutines(count_if_in_state, &census), >=, 0);
-    }
+    while (count_in_state(state) < count)
+        goro_sleep(GORO_MS);
 }

@@ -50,23 +50,8 @@ int64_t pprof_nanoseconds(int profile, const char *filters)
     return sum(profile, "-sample_index=1 -unit=ns", filters);
 }
 
-typedef struct Census {
-    const char *state;
-    int count;
-} Census;
-
-static void count_if_in_state(const goro_info *info, void *arg)
-{
-    Census *census = arg;
-    census->count += strcmp(info->state, census->state) == 0;
-}
-
 void await_state(const char *state, int count)
 {
-    for (;; usleep(1000)) {
-        Census census = {.state = state};
-        CHECK_OP(goro_list_goroutines(count_if_in_state, &census), >=, 0);
-        if (census.count == count)
-            return;
-    }
+    while (count_in_state(state) != count)
+        usleep(1000);
 }

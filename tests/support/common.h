@@ -25,6 +25,9 @@ long read_number(const char *path, const char *key);
 
 int occurrences(const char *text, const char *part);
 
+/* How many goroutines are in the state, as a dump names it. */
+int count_in_state(const char *state);
+
 int thread_count(void);
 int64_t process_cpu_time(void);
 
@@ -32,5 +35,5 @@ int64_t process_cpu_time(void);
  * GORO_MIGRATE. */
 void burn(int64_t duration);
 
-/* Sleeps in the kernel, unmarked, for all of the duration even if a world stop interrupts it. */
+/* Sleeps in the kernel, undeclared, for all of the duration even if a world stop interrupts it. */
 void block_for(int64_t duration);
