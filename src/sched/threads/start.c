@@ -115,8 +115,16 @@ static void set_up(void)
     while (resize_setup() != 0)
         wait_for_resources();
     driver->setup();
-    if (every_call_is_watched() || settings.schedtrace)
-        start_threads();
+}
+
+/* After the first caller has its record, so that it is M0. */
+static void start_threads_for_tools(void)
+{
+    if (!every_call_is_watched() && !settings.schedtrace)
+        return;
+    os_hold_signals_begin();
+    start_threads();
+    os_hold_signals_end();
 }
 
 bool machine_watch_exit(Machine *m)
@@ -147,6 +155,7 @@ Machine *machine_adopt(void)
     Machine *m;
     while (!(m = take_record()))
         wait_for_resources();
+    start_threads_for_tools();
     while (!machine_watch_exit(m))
         wait_for_resources();
     ending_watch_if_main();
