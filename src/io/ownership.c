@@ -243,7 +243,7 @@ static int close_found(Goroutine *self, int fd)
 int goro_close(int fd)
 {
     if (is_sanitized())
-        sanitizer_sending(fd);
+        sanitizer_closing(fd);
     Goroutine *self = runtime_enter();
     int result = descriptor_find(fd);
     if (result == 0)

@@ -12,7 +12,7 @@ void call_back_locked(void (*callback)(void));
 static _Thread_local volatile int depth;
 #define NOTE_THREAD() depth++
 #elif defined(WITH_THREAD_IDENTITY)
-static _Atomic pthread_t owner;
+static volatile _Atomic pthread_t owner;
 #define NOTE_THREAD() owner = pthread_self()
 #else
 #define NOTE_THREAD()

@@ -9,13 +9,13 @@ static int outlast_spinners(void *arg UNUSED)
         start(spinner, &rounds[i]);
     for (int i = 0; i < spinners; i++)
         AWAIT(rounds[i] > 0);
+    AWAIT(stats_now().preemptions > 0);
     /* Those that were preempted go on. */
     for (int i = 0; i < spinners; i++) {
         long seen = rounds[i];
         AWAIT(rounds[i] > seen);
     }
     finish_all();
-    CHECK_OP(stats_now().preemptions, >, 0);
     return 0;
 }
 

@@ -33,6 +33,8 @@ static void start_holder(void)
 
 TEST_ONCE(a_dump_is_written_while_a_goroutine_holds_it)
 {
+    if (test_is_under_tsan())
+        test_skip("under ThreadSanitizer, a new thread takes the loader's lock");
     static char text[16384];
     int file = new_file();
     start_holder();

@@ -71,6 +71,8 @@ TEST_ONCE(a_handler_from_sigset)
 
 TEST_ONCE(signal_obeys_siginterrupt)
 {
+    if (test_is_under_tsan())
+        test_skip("ThreadSanitizer has a `signal` of its own");
     for (int interrupts = 1; interrupts >= 0; interrupts--) {
         struct sigaction action;
         CHECK_EQ(siginterrupt(SIGUSR1, interrupts), 0);

@@ -109,6 +109,8 @@ static void find_it_stopped(void)
 
 TEST_ONCE(a_timer_that_is_on_no_heap_is_stopped_by_a_fork_too)
 {
+    if (test_is_under_tsan())
+        test_skip("ThreadSanitizer allows no threads in the child of a fork");
     inherited = goro_ticker_new(1);
     output_of(find_it_stopped);
     goro_timer_free(inherited);

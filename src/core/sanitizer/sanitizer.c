@@ -134,6 +134,13 @@ void sanitizer_sending(int fd)
     }
 }
 
+void sanitizer_closing(int fd)
+{
+    sanitizer_sending(fd);
+    if (under_tsan())
+        tsan_forget_descriptor(fd);
+}
+
 void sanitizer_received(int fd)
 {
     if (under_tsan()) {

@@ -55,6 +55,7 @@ COLD void sanitizer_may_write(const void *start, size_t size);
 /* Outside the runtime, before sending to or closing a descriptor, and after receiving from one. As
  * in Go, every send happens before every later receive, on any descriptor. */
 COLD void sanitizer_sending(int fd);
+COLD void sanitizer_closing(int fd); /* which sends too */
 COLD void sanitizer_received(int fd);
 
 /* Outside the runtime, around calls of libc (free, memcpy, strlen) on memory of goro's own that

@@ -48,6 +48,7 @@ void tsan_release(const void *address) WEAK_SYMBOL("__tsan_release");
 void tsan_forget(const void *address, unsigned flags) WEAK_SYMBOL("__tsan_mutex_destroy");
 void tsan_push_call(uintptr_t pc) WEAK_SYMBOL("__tsan_func_entry");
 void tsan_pop_call(void) WEAK_SYMBOL("__tsan_func_exit");
+void tsan_note_close(long fd) WEAK_SYMBOL("__sanitizer_syscall_pre_impl_close");
 void tsan_read(const void *start, size_t size) WEAK_SYMBOL("__tsan_read_range");
 void tsan_write(const void *start, size_t size) WEAK_SYMBOL("__tsan_write_range");
 

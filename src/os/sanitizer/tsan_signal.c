@@ -47,6 +47,7 @@ static SignalHandler *tsan_handler;
 /* Only the thread and its signal handlers use it. */
 static _Thread_local volatile struct {
     bool at_safe_point;
+    bool in_long_transfer;
     unsigned misses; /* signals in a row that found it at an unsafe point */
     unsigned steps_left;
     int code; /* of the signal that began the steps */
@@ -92,7 +93,7 @@ static int locate_libraries(struct dl_phdr_info *object, size_t size, void *unus
 
 static bool is_blocked_in_call(const ucontext_t *context)
 {
-    return context_is_before_call(context) ||
+    return context_is_before_call(context) || this_thread.in_long_transfer ||
            (context_call_result(context) == -EINTR && context_is_after_call(context));
 }
 
@@ -179,7 +180,7 @@ static void step_out(const siginfo_t *info, ucontext_t *context)
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     bool safe = this_thread.at_safe_point || !may_hold_locks(context);
-    this_thread.at_safe_point = false;
+    this_thread.at_safe_point = this_thread.in_long_transfer = false;
     this_thread.misses = safe ? 0 : this_thread.misses + 1;
     if (!tsan_runs_program()) {
         if (safe)
@@ -195,6 +196,11 @@ static void on_signal(int number, siginfo_t *info, void *context)
         if (this_thread.misses >= MISSES_BEFORE_STEPPING)
             step_out(info, context);
     }
+}
+
+void tsan_signal_note_long_transfer(void)
+{
+    this_thread.in_long_transfer = true;
 }
 
 SignalHandler *tsan_signal_wrap(SignalHandler *handler)

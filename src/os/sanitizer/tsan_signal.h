@@ -16,3 +16,6 @@
 
 /* Once, before goro takes SIGURG. Returns the function to call in the handler's place. */
 SignalHandler *tsan_signal_wrap(SignalHandler *handler);
+
+/* Just before calling that: the signal has cut a blocked call that had moved some of its bytes. */
+void tsan_signal_note_long_transfer(void);

@@ -171,3 +171,10 @@ void tsan_touch_descriptor(int fd, bool sending)
     tsan_heed_accesses(__FILE__, __LINE__);
     errno = saved_errno;
 }
+
+void tsan_forget_descriptor(int fd)
+{
+    tsan_ignore_accesses(__FILE__, __LINE__); /* as above */
+    tsan_note_close(fd);
+    tsan_heed_accesses(__FILE__, __LINE__);
+}

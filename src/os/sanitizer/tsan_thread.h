@@ -38,3 +38,6 @@ void tsan_renew_stack(char *low, const char *top);
 
 /* Releases or acquires the descriptor's own edge, for a peer that calls libc's read or write. */
 void tsan_touch_descriptor(int fd, bool sending);
+
+/* Before goro closes it, unseen: the number's next user does not race with its last. */
+void tsan_forget_descriptor(int fd);

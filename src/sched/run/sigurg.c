@@ -151,6 +151,8 @@ static NOINLINE void handle(siginfo_t *info, ucontext_t *context)
         if (!is_goros(m, info) && program_handler_run_sigurg(info, context))
             unfinished = false;
         set_resuming(m, unfinished);
+        if (unfinished && cut.moved > 0 && under_tsan())
+            tsan_signal_note_long_transfer();
         answer_requests(SIGURG, info, context);
         cut.signalled = false;
         unfinished = unfinished && fail_or_resume(m, &cut);
