@@ -136,6 +136,8 @@ struct Machine {
     int64_t slice_cpu_time;   /* the thread's CPU time when that run was first seen again; or 0 */
     bool run_is_long;         /* it has used LONG_RUN of CPU time since */
     int64_t preempt_cpu_time; /* the thread's CPU time when preemption was asked for; 0: not yet */
+    int64_t probed_at;        /* when it last asked whether the thread is blocked */
+    int64_t probed_cpu_time;  /* at that time */
 
     /* Deterministic mode; written under sched.lock, or by the thread while it has the turn. */
     struct {

@@ -69,7 +69,18 @@ static void fire_overdue_timers(Proc *p, GoroutineList *runnable)
         fire_timers(NULL, p, now, runnable);
 }
 
-static bool is_blocked(const Machine *m)
+/* Such a thread most likely stands still because we have taken its core. If it has just blocked,
+ * the next round will tell. */
+static bool ran_until_now(Machine *m, int64_t cpu_time, int64_t now)
+{
+    int64_t ran = cpu_time - m->probed_cpu_time;
+    int64_t rested = now - m->probed_at - ran;
+    m->probed_cpu_time = cpu_time;
+    m->probed_at = now;
+    return ran > SYSMON_TICK / 2 && rested < SYSMON_TICK / 8;
+}
+
+static bool is_blocked(const Round *round, Machine *m)
 {
     if (LOAD_RELAXED(&m->in_runtime))
         return false;
@@ -79,7 +90,7 @@ static bool is_blocked(const Machine *m)
     /* The CPU clock is a cheap filter, but cannot tell blocked from waiting for a core. */
     int tid = LOAD_RELAXED(&m->tid);
     int64_t used = os_thread_cpu_time(tid);
-    if (os_thread_cpu_time(tid) != used)
+    if (ran_until_now(m, used, round->now) || os_thread_cpu_time(tid) != used)
         return false;
     if (LOAD_RELAXED(&m->blocking))
         return true;
@@ -118,7 +129,7 @@ static void review_holder(Round *round, Proc *p, Machine *m)
     if (proc_is_removed(p)) {
         resize_evict(p);
         /* That leaves the P where it is if there are no signals to stop a running thread with. */
-        if (!settings.async_preempt && is_blocked(m))
+        if (!settings.async_preempt && is_blocked(round, m))
             round->retook |= retake(m, p);
         return;
     }
@@ -127,7 +138,7 @@ static void review_holder(Round *round, Proc *p, Machine *m)
     bool wanted = (waiting_for(p) || LOAD_RELAXED(&p->lender)) && !LOAD_RELAXED(&sched.idle_count);
     bool slice_over = m->run_length >= TIME_SLICE;
     /* With nobody waiting, a blocked thread still loses its P in the end, so sysmon can sleep. */
-    if ((wanted || slice_over) && !proc_makes_short_runs(p) && is_blocked(m))
+    if ((wanted || slice_over) && !proc_makes_short_runs(p) && is_blocked(round, m))
         round->retook |= retake(m, p);
     else if (wanted && slice_over)
         end_slice(m, p);
