@@ -35,7 +35,7 @@ PATHS = {
     "buffered send and receive": "buffered-alone",
     "select": "select",
     "uncontended lock and unlock": "mutex-alone",
-    "marked call": "marked-call",
+    "declared call": "declared-call",
 }
 SMALL, LARGE = 20_000, 120_000
 HEADROOM = 1.03

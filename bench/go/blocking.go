@@ -30,7 +30,7 @@ func runHandoff(n int) {
 }
 
 // syscall.Getppid would skip the scheduler; Syscall marks the call as one that may block.
-func runMarkedCall(n int) {
+func runDeclaredCall(n int) {
 	parent := uintptr(syscall.Getppid())
 	start := time.Now()
 	for range n {

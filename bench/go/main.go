@@ -26,9 +26,9 @@ var workloads = map[string]func(n int){
 	"lateness":        runLateness,
 	"stop-world":      runStopWorld,
 	// Go marks every system call, so it has one way to do both.
-	"handoff-marked":    runHandoff,
-	"handoff-unmarked":  runHandoff,
-	"marked-call":       runMarkedCall,
+	"handoff-declared":    runHandoff,
+	"handoff-undeclared":  runHandoff,
+	"declared-call":       runDeclaredCall,
 	"echo":              runEcho,
 	"connections":       runConnections,
 	"dump":              runDump,

@@ -12,7 +12,7 @@ static void write_time(void *fd)
 }
 
 /* With one P, the writer can run only once the blocked reader's P has been handed off. */
-static void hand_off(long n, bool marked)
+static void hand_off(long n, bool declared)
 {
     int64_t *samples = allocate(n, sizeof *samples);
     int ends[2];
@@ -23,10 +23,10 @@ static void hand_off(long n, bool marked)
         int64_t resumed = 0;
         int64_t start = wall_ns();
         CHECK(goro_wg_go(&writer, write_time, &ends[1]) == 0);
-        if (marked)
+        if (declared)
             goro_block_begin();
         ssize_t got = read(ends[0], &resumed, sizeof resumed);
-        if (marked)
+        if (declared)
             goro_block_end();
         goro_wg_wait(&writer);
         CHECK(got == sizeof resumed && resumed >= start);
@@ -36,17 +36,17 @@ static void hand_off(long n, bool marked)
     free(samples);
 }
 
-void run_handoff_marked(long n)
+void run_handoff_declared(long n)
 {
     hand_off(n, true);
 }
 
-void run_handoff_unmarked(long n)
+void run_handoff_undeclared(long n)
 {
     hand_off(n, false);
 }
 
-void run_marked_call(long n)
+void run_declared_call(long n)
 {
     pid_t parent = getppid();
     int64_t start = wall_ns();

@@ -138,7 +138,7 @@ static void keep_blocking(void *unused)
         usleep(200);
 }
 
-static void keep_blocking_marked(void *unused)
+static void keep_blocking_declared(void *unused)
 {
     (void)unused;
     while (!dismissed()) {
@@ -156,9 +156,9 @@ void run_sysmon(long n)
         int spinners_per_p;
         void (*others)(void *);
     } phases[] = {
-        {"yielding_percent", 0, keep_yielding},      {"spinning_percent", 0, spin},
-        {"sleeping_percent", 2, keep_sleeping},      {"blocking_percent", 0, keep_blocking},
-        {"marked_percent", 0, keep_blocking_marked},
+        {"yielding_percent", 0, keep_yielding},          {"spinning_percent", 0, spin},
+        {"sleeping_percent", 2, keep_sleeping},          {"blocking_percent", 0, keep_blocking},
+        {"declared_percent", 0, keep_blocking_declared},
     };
     long sysmon;
     for (int tries = 0; (sysmon = find_sysmon()) == 0; tries++)

@@ -35,9 +35,9 @@ void run_lateness(long n);
 void run_stop_world(long n);
 void run_sysmon(long n);
 
-void run_handoff_marked(long n);
-void run_handoff_unmarked(long n);
-void run_marked_call(long n);
+void run_handoff_declared(long n);
+void run_handoff_undeclared(long n);
+void run_declared_call(long n);
 
 void run_echo(long n);
 void run_connections(long n);

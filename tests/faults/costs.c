@@ -118,7 +118,7 @@ static long times_asleep(void)
     return usage.ru_nvcsw;
 }
 
-/* From the end of an unmarked call until the thread is made to wait for the P. */
+/* From the end of an undeclared call until the thread is made to wait for the P. */
 static int64_t run_without_a_p(void)
 {
     atomic_bool over = false;

@@ -261,7 +261,7 @@ TEST_ONCE(a_flood_of_spawns_repeats)
     CHECK_EQ(check_repeats(2, flood_in_goroutine), 1);
 }
 
-/* Without a seed, a marked call that lasts gives its P away. Here it lasts in some runs only. */
+/* Without a seed, a declared call that lasts gives its P away. Here it lasts in some runs only. */
 static void make_marked_calls(void *unused)
 {
     (void)unused;
