@@ -232,6 +232,16 @@ static ssize_t read_rest(const Attempt *attempt, size_t done)
     return (ssize_t)done;
 }
 
+/* Outside the runtime, since lseek waits for another thread's slow call on the same open file. */
+static bool seeks(Access *access)
+{
+    if (access_step_out_lightly(access) < 0)
+        return false;
+    bool result = os_fd_seeks(access->watch.fd);
+    access_step_in(access);
+    return result;
+}
+
 ssize_t file_transfer(Access *access, const struct iovec *parts, int count)
 {
     Attempt attempt = {access, parts, count, parts_size(parts, count)};
@@ -246,11 +256,11 @@ ssize_t file_transfer(Access *access, const struct iovec *parts, int count)
     if (LIKELY(result == (ssize_t)attempt.size))
         return result;
     if (result >= 0) {
-        bool stops_at_cache = reads && os_fd_seeks(fd) && os_fd_type(fd) == FILE_STORAGE;
+        bool stops_at_cache = reads && seeks(access) && os_fd_type(fd) == FILE_STORAGE;
         return stops_at_cache ? read_rest(&attempt, (size_t)result) : result;
     }
     /* Waiting for storage returns at once: epoll refuses it, or says that it is ready. */
-    if (result == -EAGAIN && as_pipe && (!access->has_waited || !os_fd_seeks(fd)))
+    if (result == -EAGAIN && as_pipe && (!access->has_waited || !seeks(access)))
         return result;
     if (result == -EAGAIN || is_refusal(result))
         return use_carefully(&attempt, result != -EAGAIN);

@@ -13,7 +13,7 @@ enum {
     KEEP_ALIVE_SECONDS = 15 /* as in Go */
 };
 
-DescriptorKind socket_kind(int family, int type)
+static DescriptorKind socket_kind(int family, int type)
 {
     if (type != SOCK_STREAM)
         return DESCRIPTOR_MESSAGES;

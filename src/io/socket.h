@@ -4,7 +4,6 @@
 #include "io/resolver.h"
 #include "poll/descriptor.h"
 
-DescriptorKind socket_kind(int family, int type);
 DescriptorKind socket_kind_of(int fd);
 
 /* Gives a TCP socket goro's options, as far as it takes them. A listener's connections inherit
