@@ -30,7 +30,7 @@ GORO_API goro_chan *goro_task_chan(const goro_task *task);
 
 /* Calls fn on disjoint ranges that cover 0..n, each from begin up to but not including end, and
  * returns when all have returned. It chooses the ranges, and runs them in the caller and on any
- * Ps. Loops may nest.
+ * Ps. Loops may nest. Like a goroutine's function, fn must return: no longjmp may leave it.
  *
  * It behaves as a scope. The first result other than 0 cancels the calls under way, keeps the rest
  * from starting, and is returned. If the caller's scope stops the loop, it returns what
