@@ -133,8 +133,11 @@ ROWS = [
         plain("jobs", "200 jobs of 20 ms at once, each", 200, 20_000_000,
               why="A preempted goroutine keeps its thread, so the kernel makes the switch"),
         *TCP,
-        plain("pipe", "A byte there and back over pipes", 30_000),
-        plain("file-read", "Read 4 KiB of a cached file", 200_000),
+        plain("pipe", "A byte there and back over pipes", 30_000,
+              why="The program may close the pipe unseen, so each wait registers it again; "
+                  "`goro_adopt` spares that"),
+        plain("file-read", "Read 4 KiB of a cached file", 200_000,
+              why="It takes `preadv2` to read without blocking, which costs more than `read`"),
         Row("http-100-rate", "HTTP requests, 100 connections", HTTP_100, "per_second", **RATE),
         Row("http-10000-rate", "HTTP requests, 10,000 connections", HTTP_10000, "per_second",
             rounds=3, **RATE),
@@ -244,9 +247,7 @@ ROWS = [
         quotient("cpu-profile", "Computation: time with a CPU profile over time without",
                  Run("compute-profiled", COMPUTE.size), COMPUTE),
         Row("blocking-profile", "Ping-pong with every wait profiled, a round trip",
-            Run("pingpong-profiled", 50_000),
-            why="C has no frame pointers to rely on, so each stack is unwound from tables. Give "
-                "the profile a period, to sample waits"),
+            Run("pingpong-profiled", 50_000)),
     ]),
 ]
 BY_KEY = {row.key: row for row in ROWS}
