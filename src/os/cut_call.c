@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/time.h>
@@ -23,6 +24,47 @@ enum {
 static bool code_before_is_readable(uintptr_t pc)
 {
     return pc % SMALLEST_PAGE >= CALL_CODE_REACH || os_is_readable(pc - CALL_CODE_REACH);
+}
+
+/* Whether the context is just past a call, with a result that a signal may have caused. */
+static bool may_have_been_cut(const ucontext_t *context)
+{
+    long result = context_call_result(context);
+    return (result == -EINTR || result > 0) &&
+           code_before_is_readable(signal_context_pc(context)) && context_is_after_call(context);
+}
+
+/* The call that was last left. The thread's count of sleeps tells it from a later one at the same
+ * place. It is used only while SIGURG is blocked. */
+static _Thread_local struct {
+    uintptr_t pc, sp;
+    long result, sleeps;
+} left_call SIGNAL_SAFE_TLS;
+
+/* 0 if the kernel will not say. */
+static long count_sleeps(void)
+{
+    struct rusage usage = {0};
+    os_syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+void cut_call_leave(const ucontext_t *context)
+{
+    if (!may_have_been_cut(context))
+        return;
+    os_signal_block(SIGNAL_BIT(SIGURG));
+    left_call.pc = signal_context_pc(context);
+    left_call.sp = signal_context_sp(context);
+    left_call.result = context_call_result(context);
+    left_call.sleeps = count_sleeps();
+}
+
+bool cut_call_was_left(const ucontext_t *context)
+{
+    return left_call.sleeps && left_call.pc == signal_context_pc(context) &&
+           left_call.sp == signal_context_sp(context) &&
+           left_call.result == context_call_result(context) && left_call.sleeps == count_sleeps();
 }
 
 static bool matches(const CutCall *cut, const CallSample *sample)
@@ -182,12 +224,10 @@ static void note_deadline(CutCall *cut, int64_t began)
 bool cut_call_find(CutCall *cut, ucontext_t *context, const CallSample *sample,
                    int64_t sample_began, bool even_restarted)
 {
-    uintptr_t pc = signal_context_pc(context);
     long result = context_call_result(context);
-    if (os_code_is_goro(pc))
+    if (os_code_is_goro(signal_context_pc(context)))
         return false;
-    bool has_returned = (result == -EINTR || result > 0) && code_before_is_readable(pc) &&
-                        context_is_after_call(context);
+    bool has_returned = may_have_been_cut(context);
     cut->will_restart = !has_returned;
     if (cut->will_restart && !((sample || even_restarted) && context_is_before_call(context)))
         return false;

@@ -31,7 +31,14 @@ typedef struct CutCall {
     OpenCall open;
     siginfo_t next_signal;
     bool signalled;
+    bool stays_cut; /* see cut_call_leave */
 } CutCall;
+
+/* Last in a handler whose signal the program should notice; it blocks SIGURG. One that is pending
+ * as the handler returns finds the same registers as if it had cut the call itself. To finish the
+ * call then would lose the program's wake-up, so it asks cut_call_was_left. */
+void cut_call_leave(const ucontext_t *context);
+bool cut_call_was_left(const ucontext_t *context);
 
 /* First in the handler. It does not return if the signal has found cut_call_resume waiting. */
 void cut_call_catch(const siginfo_t *info, const ucontext_t *context);

@@ -27,7 +27,9 @@ __attribute__((no_sanitize("address"))) void cut_call_catch(const siginfo_t *inf
     if (pc < (uintptr_t)open_call_opened || pc >= (uintptr_t)open_call_closed)
         return;
     CutCall *cut = CONTAINER_OF(context_open_call(context), CutCall, open);
-    if (pc == (uintptr_t)open_call_returned && context_call_result(context) != -EINTR)
+    cut->stays_cut = cut_call_was_left(context);
+    if (pc == (uintptr_t)open_call_returned &&
+        (context_call_result(context) != -EINTR || cut->stays_cut))
         cut->open.result = context_call_result(context);
     else if (pc == (uintptr_t)open_call_returned)
         cut->seen_waiting = true;
@@ -165,5 +167,6 @@ bool cut_call_resume(CutCall *cut)
     if (result == CUT_AGAIN)
         return true;
     cut_call_finish(cut, result);
-    return result > 0 && cut->signalled && cut_call_stopped_early(cut);
+    cut->stays_cut |= result == -EINTR;
+    return result > 0 && cut->signalled && !cut->stays_cut && cut_call_stopped_early(cut);
 }

@@ -278,6 +278,75 @@ TEST_ONCE(the_programs_own_signal_still_cuts_the_call)
     goro_wg_wait(&group);
 }
 
+static atomic_bool handling;
+
+static void return_with_sigurg_pending(int number UNUSED)
+{
+    handling = true;
+    for (sigset_t pending; sigpending(&pending) == 0 && !sigismember(&pending, SIGURG);)
+        (void)poll(NULL, 0, 1);
+}
+
+static void write_until_signal(void *arg UNUSED)
+{
+    static const char bytes[LARGE];
+    blocked_thread = thread_id();
+    ssize_t written = write(ends[1], bytes, LARGE);
+    CHECK(written > 0 && written < LARGE);
+}
+
+static void signal_then_stop(void (*wait)(void *), bool resumed)
+{
+    new_sockets(ends);
+    blocked_thread = 0;
+    handling = false;
+    CHECK_EQ(goro_wg_go(&group, wait, NULL), 0);
+    if (resumed)
+        stop_a_few_times();
+    await_sleep_of(&blocked_thread);
+    CHECK_EQ(syscall(SYS_tgkill, getpid(), (int)blocked_thread, SIGUSR1), 0);
+    AWAIT(handling);
+    stop_and_start();
+    goro_wg_wait(&group);
+}
+
+TEST_ONCE(even_if_a_stop_comes_during_its_handler)
+{
+    if (test_is_under_tsan())
+        test_skip("ThreadSanitizer runs handlers when it chooses");
+    struct sigaction action = {.sa_handler = return_with_sigurg_pending};
+    sigfillset(&action.sa_mask);
+    CHECK_EQ(sigaction(SIGUSR1, &action, NULL), 0);
+    for (int resumed = 0; resumed <= 1; resumed++) {
+        signal_then_stop(await_signal, resumed);
+        signal_then_stop(write_until_signal, resumed);
+    }
+}
+
+static void await_signal_then_data(void *arg UNUSED)
+{
+    static volatile int rounds = 2; /* so that both calls are made from one place */
+    int poller = epoll_create1(0);
+    struct epoll_event event = {.events = EPOLLIN};
+    CHECK_EQ(epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event), 0);
+    blocked_thread = thread_id();
+    for (; woken < rounds; woken++)
+        CHECK_EQ(epoll_wait(poller, &event, 1, -1), woken ? 1 : -1);
+}
+
+TEST_ONCE(but_not_the_next_call_from_that_place)
+{
+    new_sockets(ends);
+    CHECK(signal(SIGUSR1, do_nothing) != SIG_ERR);
+    CHECK_EQ(goro_wg_go(&group, await_signal_then_data, NULL), 0);
+    await_sleep_of(&blocked_thread);
+    CHECK_EQ(syscall(SYS_tgkill, getpid(), (int)blocked_thread, SIGUSR1), 0);
+    AWAIT(woken);
+    stop_a_few_times();
+    CHECK_EQ(write(ends[1], "x", 1), 1);
+    goro_wg_wait(&group);
+}
+
 static sigjmp_buf landing;
 static atomic_long progress;
 static atomic_bool finishing;

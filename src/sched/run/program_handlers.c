@@ -8,6 +8,7 @@
 #include "sched/run/program_handlers.h"
 
 #include "base/fork.h"
+#include "os/cut_call.h"
 #include "os/deferred_signals.h"
 #include "os/disposition.h"
 #include "os/loader.h"
@@ -151,6 +152,8 @@ void program_handler_run(int number, siginfo_t *info, void *context)
         call_handler(info, context);
     if (rested)
         os_rest_resume();
+    else
+        cut_call_leave(context);
 }
 
 bool program_handler_run_sigurg(siginfo_t *info, ucontext_t *context)

@@ -145,11 +145,14 @@ static NOINLINE void handle(siginfo_t *info, ucontext_t *context)
     if (m && !LOAD_RELAXED(&m->in_runtime))
         os_release_deferred_signals_in(context);
     CutCall cut;
-    bool unfinished = find_cut_call(m, &cut, context);
+    cut.stays_cut = cut_call_was_left(context);
+    bool unfinished = find_cut_call(m, &cut, context) && !cut.stays_cut;
     for (;; info = &cut.next_signal) {
         /* The program's handler would have cut the call, so that stays as the kernel left it. */
-        if (!is_goros(m, info) && program_handler_run_sigurg(info, context))
+        if (!is_goros(m, info) && program_handler_run_sigurg(info, context)) {
             unfinished = false;
+            cut.stays_cut = true;
+        }
         set_resuming(m, unfinished);
         if (unfinished && cut.moved > 0 && under_tsan())
             tsan_signal_note_long_transfer();
@@ -164,6 +167,8 @@ static NOINLINE void handle(siginfo_t *info, ucontext_t *context)
         machine_request(m, REQUEST_SIGNALS);
     else
         sigurg_resume_ticks(m);
+    if (cut.stays_cut) /* again, since the thread may have slept here */
+        cut_call_leave(context);
 }
 
 /* cut_call_catch may abandon this frame, so it must have no poison to clear. */
