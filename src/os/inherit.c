@@ -49,14 +49,26 @@ static int64_t patience_with(SignalMask mask)
     return (~(mask | UNBLOCKABLE_SIGNALS) & STANDARD_SIGNALS) == 0 ? 10 * MILLISECOND : 0;
 }
 
+/* It only grows. The kernel's lock on a thread's mask orders it before a reading of /proc. */
+static _Atomic SignalMask ever_opened;
+
+void os_note_signals_opened(SignalMask signals)
+{
+    if (signals & ~LOAD_RELAXED(&ever_opened))
+        atomic_fetch_or_explicit(&ever_opened, signals, memory_order_relaxed);
+}
+
 SignalMask os_process_signal_mask(void)
 {
-    SignalMask mask = os_lasting_signal_mask();
+    SignalMask own = os_lasting_signal_mask();
     if (os_thread_id() == os_process_id())
-        return mask;
+        return own;
+    SignalMask mask = own;
     for (int64_t began = os_now();
          read_main_signal_mask(&mask) && os_now() - began < patience_with(mask);)
         os_sleep(200 * MICROSECOND);
+    /* A program that waits for a signal in that way blocks it on its other threads. */
+    mask |= own & LOAD_RELAXED(&ever_opened);
     return mask & ~(SIGNAL_BIT(SIGRTMIN) - SIGNAL_BIT(FIRST_LIBC_SIGNAL));
 }
 

@@ -22,6 +22,10 @@ void os_cpu_mask(int tid, CpuMask *mask);
 /* The signals that the main thread blocks; without /proc, those that the caller does. */
 SignalMask os_process_signal_mask(void);
 
+/* Before a call such as sigwait or ppoll, which unblocks these signals while it lasts. If the main
+ * thread is in one, /proc shows that mask and not its own. */
+void os_note_signals_opened(SignalMask signals);
+
 /* Gives the caller the main thread's affinity and niceness, as far as it may. */
 void os_inherit_from_main(void);
 

@@ -13,7 +13,7 @@ int thread_id(void)
     return (int)syscall(SYS_gettid);
 }
 
-static bool thread_sleeps(int tid)
+bool thread_sleeps(int tid)
 {
     char path[64];
     char text[128] = "";

@@ -18,6 +18,7 @@
     } while (0)
 
 int thread_id(void);
+bool thread_sleeps(int tid);
 
 /* Returns once the thread has stored its id there, and sleeps in the kernel. */
 void await_sleep_of(const atomic_int *tid);
