@@ -53,12 +53,19 @@ int os_signal_stack_install(SignalStack *stack)
         os_unmap(mapping, SIGNAL_STACK_GUARD + size);
         return -ENOMEM;
     }
+    stack->original = stack->previous;
     stack->mapping = mapping;
     stack->top = mapping + SIGNAL_STACK_GUARD + size;
     /* A preempted goroutine's registers lie here. */
     if (under_asan())
         lsan_add_roots(ours.ss_sp, size);
     return 0;
+}
+
+stack_t os_signal_stack_extent(const SignalStack *stack)
+{
+    char *low = stack->mapping + SIGNAL_STACK_GUARD;
+    return (stack_t){.ss_sp = low, .ss_size = (size_t)(stack->top - low)};
 }
 
 void os_signal_stack_remove(SignalStack *stack)

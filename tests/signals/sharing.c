@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 static atomic_int caught;
 static atomic_long progress;
@@ -145,6 +146,53 @@ static int overflow_with_late_handler(void *arg UNUSED)
 static void overflow(void)
 {
     IN_GOROUTINE(overflow_with_late_handler);
+}
+
+static int overflow_after_a_handler_has_gone(void *arg UNUSED)
+{
+    static char large_stack[1 << 20];
+    CHECK_EQ(sigaltstack(&(stack_t){.ss_sp = large_stack, .ss_size = sizeof large_stack}, NULL), 0);
+    CHECK_EQ(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL), 0);
+    return recurse(0);
+}
+
+static void overflow_later(void)
+{
+    IN_GOROUTINE(overflow_after_a_handler_has_gone);
+}
+
+static int borrow_a_signal_stack(void *arg UNUSED)
+{
+    char brief[16384];
+    stack_t old;
+    CHECK_EQ(sigaltstack(&(stack_t){.ss_sp = brief, .ss_size = sizeof brief}, &old), 0);
+    return sigaltstack(&old, NULL);
+}
+
+TEST_ONCE(a_crash_handler_may_take_its_signal_stack_away)
+{
+    CHECK_FATAL(overflow_later, "overflow");
+    stack_t before, after;
+    CHECK_EQ(sigaltstack(NULL, &before), 0);
+    IN_GOROUTINE(borrow_a_signal_stack);
+    CHECK_EQ(sigaltstack(NULL, &after), 0);
+    CHECK(after.ss_sp == before.ss_sp && after.ss_flags == before.ss_flags);
+}
+
+static int check_signal_stack(void *arg UNUSED)
+{
+    enum {
+        KERNELS_FRAME = 51 /* AT_MINSIGSTKSZ */
+    };
+    stack_t present;
+    CHECK_EQ(sigaltstack(NULL, &present), 0);
+    CHECK_OP(present.ss_size, >=, (128 << 10) + getauxval(KERNELS_FRAME));
+    return 0;
+}
+
+TEST_ONCE(a_handler_has_its_room_besides_the_kernels_frame)
+{
+    IN_GOROUTINE(check_signal_stack);
 }
 
 static int fault_with_late_handler(void *nowhere)

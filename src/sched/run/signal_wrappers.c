@@ -138,19 +138,22 @@ GLIBC_WRAPPER(PlainHandler *, __sysv_signal, int number, PlainHandler *handler)
 }
 #endif
 
-/* A crash handler often brings a stack of SIGSTKSZ, on which goro could not stop the thread or
- * report an overflow. goro's larger one serves both, and the program's takes over when goro's is
- * removed. */
+/* A crash handler often brings a stack of SIGSTKSZ, and leaves the thread with none when it is
+ * done. Either way goro could not stop the thread or report an overflow. goro's larger one serves
+ * both, and the program's choice takes over when goro's is removed. */
 LIBC_WRAPPER(int, sigaltstack, const stack_t *stack, stack_t *old)
 {
     Machine *m = machine_current();
-    stack_t present;
-    if (!stack || !m || !m->signal_stack.mapping || WRAPPED(sigaltstack)(NULL, &present) != 0 ||
-        present.ss_flags != 0 || stack->ss_flags != 0 || stack->ss_size >= present.ss_size)
+    if (!stack || !m || !m->signal_stack.mapping)
         return WRAPPED(sigaltstack)(stack, old);
     stack_t wanted = *stack;
-    if (old)
-        *old = present;
-    m->signal_stack.previous = wanted;
-    return 0;
+    stack_t ours = os_signal_stack_extent(&m->signal_stack);
+    bool disables = wanted.ss_flags == SS_DISABLE;
+    bool restores = wanted.ss_flags == 0 && wanted.ss_sp == ours.ss_sp;
+    if (!disables && !restores && (wanted.ss_flags != 0 || wanted.ss_size >= ours.ss_size))
+        return WRAPPED(sigaltstack)(stack, old);
+    int result = WRAPPED(sigaltstack)(&ours, old);
+    if (result == 0)
+        m->signal_stack.previous = restores ? m->signal_stack.original : wanted;
+    return result;
 }
