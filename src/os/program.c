@@ -1,5 +1,7 @@
 #include "os/program.h"
 
+#include "base/fork.h"
+
 #include <link.h>
 
 /* The bounds of goro's code, from cmake/prelink.ld. */
@@ -7,7 +9,8 @@ INTERNAL const char own_code_begin[], own_code_end[];
 
 /* From the executable's first code segment to its last; empty if it is static. Written once, by
  * os_program_setup. */
-static uintptr_t program_begin, program_end;
+SURVIVES_FORK static uintptr_t program_begin, program_end;
+SURVIVES_FORK static bool is_known; /* so the child of a fork needs no lock of the loader's */
 
 static int read_first_object(struct dl_phdr_info *object, size_t size, void *unused)
 {
@@ -36,7 +39,9 @@ static int read_first_object(struct dl_phdr_info *object, size_t size, void *unu
 
 void os_program_setup(void)
 {
-    dl_iterate_phdr(read_first_object, NULL);
+    if (!is_known)
+        dl_iterate_phdr(read_first_object, NULL);
+    is_known = true;
 }
 
 bool os_program_owns(uintptr_t pc)

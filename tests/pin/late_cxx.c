@@ -2,6 +2,8 @@
 #include "support.h"
 
 #include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static bool (*rethrows_its_own)(long id);
 static void (*call_back)(void (*)(void));
@@ -31,6 +33,21 @@ TEST(exceptions_follow_their_goroutine)
 {
     try_plugin("catching", RTLD_LOCAL);
     CHECK_EQ(pinned(stats_during_wait(in_catch_block)), 0);
+}
+
+TEST_ONCE(and_go_on_doing_so_in_the_child_of_a_fork)
+{
+    if (test_is_slow())
+        test_skip("an emulator may let no thread start in the child of a fork");
+    try_plugin("catching", RTLD_LOCAL);
+    pid_t child = fork();
+    if (child == 0) {
+        run_goroutines(16, catch_and_wait);
+        _exit(pinned(stats_during_wait(in_catch_block)) != 0);
+    }
+    int status;
+    CHECK_EQ(waitpid(child, &status, 0), child);
+    CHECK_EQ(status, 0);
 }
 
 TEST_ONCE(so_they_do_from_a_global_plugin)

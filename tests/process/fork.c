@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include <dirent.h>
+#include <link.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -252,6 +253,57 @@ TEST(the_caller_keeps_its_scopes_and_storage)
 {
     IN_GOROUTINE(fork_in_the_middle);
     fork_in_the_middle(NULL);
+}
+
+static void pause_until_the_deadline(void)
+{
+    goro_scope scope;
+    goro_scope_begin(&scope, GORO_MS);
+    CHECK_EQ(pause(), -1);
+    CHECK_EQ(errno, ETIMEDOUT);
+    CHECK_EQ(goro_scope_end(&scope), -ETIMEDOUT);
+    goro_interruptible_end();
+    CHECK_EQ(goro_scope_end(&outer), 0);
+}
+
+static int fork_while_interruptible(void *arg UNUSED)
+{
+    goro_scope_begin(&outer, 3600 * GORO_SEC);
+    goro_interruptible_begin();
+    in_child(pause_until_the_deadline);
+    pause_until_the_deadline();
+    return 0;
+}
+
+TEST_ONCE(the_caller_stays_interruptible)
+{
+    IN_GOROUTINE(fork_while_interruptible);
+    fork_while_interruptible(NULL);
+}
+
+static atomic_bool holds_loader;
+
+static int hold_until_stopped(struct dl_phdr_info *object UNUSED, size_t size UNUSED,
+                              void *arg UNUSED)
+{
+    holds_loader = true;
+    while (!stop)
+        block_for(GORO_MS);
+    return 1;
+}
+
+static void hold_the_loaders_lock(void *arg UNUSED)
+{
+    dl_iterate_phdr(hold_until_stopped, NULL);
+}
+
+TEST_ONCE(the_child_does_without_the_loaders_lock)
+{
+    CHECK_EQ(goro_wg_go(&busy, hold_the_loaders_lock, NULL), 0);
+    AWAIT(holds_loader);
+    in_child(use_the_runtime);
+    stop = true;
+    goro_wg_wait(&busy);
 }
 
 static goro_timer *ticker, *call;

@@ -1,5 +1,7 @@
 #include "sched/run/exceptions.h"
 
+#include "base/fork.h"
+
 typedef ExceptionState *StateGetter(void);
 
 /* Present only in a program that began with a C++ runtime. */
@@ -7,8 +9,8 @@ StateGetter linked_getter __asm__("__cxa_get_globals") __attribute__((weak));
 void linked_personality(void) __asm__("__gxx_personality_v0") __attribute__((weak));
 
 /* Each is set once. */
-static _Atomic(StateGetter *) late_getter;
-static _Atomic uintptr_t late_personality;
+SURVIVES_FORK static _Atomic(StateGetter *) late_getter;
+SURVIVES_FORK static _Atomic uintptr_t late_personality;
 
 void exceptions_consider_runtime(const ElfImage *image)
 {

@@ -132,6 +132,12 @@ void fork_hand_over(Machine *m)
     if (forker)
         forker->m = m;
 
+    /* Before the scopes, so that the pair watches them again. */
+    if (old->signals.interruptible_caller == was) {
+        m->signals.interruptible = old->signals.interruptible;
+        m->signals.interruptible_caller = &m->g0;
+        m->signals.interruptible_since = old->signals.interruptible_since;
+    }
     take_belongings(&m->g0, was);
 
     if (world_is_stopped_by(old))

@@ -1,5 +1,6 @@
 #include "sched/run/modules.h"
 
+#include "base/fork.h"
 #include "core/sanitizer/sanitizer.h"
 #include "os/clock.h"
 #include "os/memory.h"
@@ -24,12 +25,12 @@ enum {
     FIRST_CAPACITY = 128
 };
 
-static _Atomic bool started;
+SURVIVES_FORK static _Atomic bool started;
 static _Atomic bool stale; /* a wait has met unknown code since the last listing began */
 
 /* Whoever sets `listing` may list the modules, and use `current`. */
 static _Atomic bool listing;
-static const ModuleTable *current;
+SURVIVES_FORK static ModuleTable *current;
 
 static size_t table_size(size_t capacity)
 {
@@ -109,6 +110,18 @@ static bool same_modules(const ModuleTable *a, const ModuleTable *b)
     return true;
 }
 
+static void begin_listing(void)
+{
+    /* Acquire: pairs with end_listing. */
+    while (atomic_exchange_explicit(&listing, true, memory_order_acquire))
+        os_sleep(50 * MICROSECOND);
+}
+
+static void end_listing(void)
+{
+    STORE_RELEASE(&listing, false);
+}
+
 static void ask_every_thread(void)
 {
     for (Machine *m = machine_first(); m; m = m->all_next)
@@ -136,9 +149,7 @@ static int refresh_under_loader_lock(ElfImage *first, size_t size, void *forced)
     (void)first;
     (void)size;
     bool always = *(const bool *)forced;
-    /* musl's loader lock excludes nobody here. Acquire: pairs with the store below. */
-    while (atomic_exchange_explicit(&listing, true, memory_order_acquire))
-        os_sleep(50 * MICROSECOND);
+    begin_listing(); /* musl's loader lock excludes nobody here */
     if (atomic_exchange_explicit(&stale, false, memory_order_relaxed) || always) {
         bool had_runtime = exceptions_came_late();
         ModuleTable *table = list_modules();
@@ -147,7 +158,7 @@ static int refresh_under_loader_lock(ElfImage *first, size_t size, void *forced)
             ask_every_thread();
         free_table(always || !same_modules(table, current) ? install(table) : table);
     }
-    STORE_RELEASE(&listing, false);
+    end_listing();
     return 1;
 }
 
@@ -166,11 +177,23 @@ static void refresh(bool always)
     held_locks_leave();
 }
 
+/* The child of a fork goes on with its parent's table: glibc leaves the loader's lock as it was,
+ * and a thread that is gone may hold it. Returns false if there is no such table. */
+static bool use_parents_table(void)
+{
+    begin_listing();
+    bool found = current != NULL;
+    if (found)
+        (void)callbacks_use_modules(current);
+    end_listing();
+    return found;
+}
+
 void modules_setup(void)
 {
     /* Partner: modules_changed, after a declaration. One of the two listings sees that. */
-    atomic_store_explicit(&started, true, memory_order_seq_cst);
-    refresh(true);
+    if (!atomic_exchange_explicit(&started, true, memory_order_seq_cst) || !use_parents_table())
+        refresh(true);
 }
 
 bool modules_are_stale(void)

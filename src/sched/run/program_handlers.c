@@ -73,9 +73,13 @@ void program_handlers_setup(void)
     if (!wrappers_may_be_bypassed())
         return;
     Disposition present[LAST_SIGNAL + 1];
-    for (int number = 1; number <= LAST_SIGNAL; number++)
+    bool any = false;
+    for (int number = 1; number <= LAST_SIGNAL; number++) {
         present[number] = os_disposition(number);
-    dl_iterate_phdr(wrap_handlers_in, present);
+        any |= program_handler_needs_wrapping(number, present[number].handler.with_info);
+    }
+    if (any) /* the child of a fork may be unable to take the loader's lock */
+        dl_iterate_phdr(wrap_handlers_in, present);
 }
 
 /* As the kernel does, it passes three arguments whether the handler takes one or three. */
