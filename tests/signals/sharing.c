@@ -128,11 +128,13 @@ static void exit_seven(int number UNUSED)
 
 static volatile bool for_ever = true;
 
+/* The index varies, or Clang would shrink the frame, and ThreadSanitizer's own stack of 65,536
+ * calls would overflow first. */
 static NOINLINE int recurse(int depth)
 {
-    volatile char frame[200];
-    frame[0] = (char)depth;
-    return for_ever ? recurse(depth + 1) + frame[0] : 0;
+    volatile char frame[1024];
+    frame[depth % 1024] = (char)depth;
+    return for_ever ? recurse(depth + 1) + frame[depth % 1024] : 0;
 }
 
 static int overflow_with_late_handler(void *arg UNUSED)
