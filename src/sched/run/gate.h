@@ -11,7 +11,7 @@
 
 #include "base/hooks.h"
 #include "base/jitter.h"
-#include "sched/run/stranger.h"
+#include "sched/run/first_call.h"
 #include "sched/state/machine.h"
 
 COLD void gate_handle_entering(Machine *m);
@@ -62,7 +62,7 @@ ALWAYS_INLINE void runtime_poll(void)
 {
     Machine *m = machine_current();
     if (UNLIKELY(m ? LOAD_RELAXED(&m->requests) && !LOAD_RELAXED(&m->in_runtime)
-                   : stranger_must_enter()))
+                   : first_call_must_enter()))
         runtime_leave(runtime_enter());
 }
 

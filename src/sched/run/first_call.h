@@ -7,4 +7,4 @@ bool every_call_is_watched(void);
 
 /* For a thread with no record, in a call that needs nothing of the runtime: whether it must enter
  * all the same. */
-COLD bool stranger_must_enter(void);
+COLD bool first_call_must_enter(void);
