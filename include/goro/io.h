@@ -1,9 +1,9 @@
 /* Reading, writing and waiting on descriptors.
  *
  * Descriptors from goro_listen, goro_dial and goro_accept are goro's own: real, non-blocking and
- * close-on-exec. They take the fast path, and must be closed with goro_close. Any other descriptor
- * (a pipe, a terminal, a file, a library's socket) works too: its flags are left alone, and its
- * owner may close it with close.
+ * close-on-exec. They take the fast path. Close them with goro_close, which unlike close wakes
+ * their waiters. Any other descriptor (a pipe, a terminal, a file, a library's socket) works too:
+ * its flags are left alone, and its owner may close it with close.
  *
  * Every call here but goro_close parks only its goroutine, and inside a cancelled or expired scope
  * returns what goro_cancelled does. */
