@@ -36,6 +36,11 @@ static inline uint32_t head_index(uint64_t head)
     return (uint32_t)(head >> 32);
 }
 
+static inline uint32_t ring_head(const Ring *ring)
+{
+    return head_index(LOAD_RELAXED(&ring->head));
+}
+
 /* How many are in the ring; from another thread, an estimate. */
 static inline uint32_t ring_length(const Ring *ring)
 {

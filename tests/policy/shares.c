@@ -108,6 +108,28 @@ TEST_ONCE(one_overrun_does_not_pause_light_work_but_several_do)
     for_each_seed(100, overrun_again_and_again);
 }
 
+static void overrun_beside_heavy_work(Sim *sim)
+{
+    Shares shares = {0};
+    const WorkSet waiting = ALL_WORK & ~WORK_SET(WORK_NEW);
+    int64_t used[WORK_CLASSES] = {0}, all = 0;
+    int64_t run = sim_between(sim, 2 * STEPS(HEAVY_RUN), SLICE) * STEP;
+    for (; all < 200 * TIME_SLICE; all += run) {
+        WorkClass work_class = shares_choose(&shares, waiting);
+        shares_charge(&shares, work_class, HEAVY_RUN);
+        shares_charge(&shares, work_class == WORK_LIGHT ? WORK_OVERRUN : work_class,
+                      run - HEAVY_RUN);
+        used[work_class] += run;
+    }
+    CHECK_OP(100 * used[WORK_BUSY] / all, >=, 18);
+    CHECK_OP(100 * used[WORK_PREEMPTED] / all, >=, 18);
+}
+
+TEST_ONCE(endless_overruns_leave_each_heavy_class_a_share)
+{
+    for_each_seed(40, overrun_beside_heavy_work);
+}
+
 static void greedy_light_among_heavy(Sim *sim)
 {
     sim_spawn_light(sim, sim_between(sim, 100, 300));

@@ -4,8 +4,8 @@ target_include_directories(sched_support PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(sched_support PRIVATE test_support)
 
 foreach(topic blocking convoy deferred_stops environment errno fairness libc lock_thread long_jobs
-              main max_threads preempt process resize roots spawn stepping_aside stranded threads
-              world world_stress)
+              main max_threads preempt process resize roots spawn starvation stepping_aside stranded
+              threads world world_stress)
   goro_test(${topic}.c LIBRARIES sched_support)
 endforeach()
 # qemu and ThreadSanitizer have a thread of their own, which for all goro knows could wake somebody.

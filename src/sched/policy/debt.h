@@ -14,7 +14,8 @@ typedef enum WorkClass {
     WORK_NEW,       /* has not run yet */
     WORK_BUSY,      /* has used much CPU, but stopped by itself */
     WORK_PREEMPTED, /* used up its time slice */
-    WORK_CLASSES
+    WORK_CLASSES,
+    WORK_OVERRUN = WORK_CLASSES /* only charged: a turn of light work, spent on heavy work */
 } WorkClass;
 
 /* A bit for each class. */

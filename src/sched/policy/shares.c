@@ -22,18 +22,17 @@ WorkClass shares_choose(Shares *shares, WorkSet waiting)
     int64_t least = shares->lead[heavy];
     for (WorkClass work_class = WORK_NEW; work_class < WORK_CLASSES; work_class++)
         shares->lead[work_class] = time_max(shares->lead[work_class] - least, 0);
+    shares->overrun_lead = time_max(shares->overrun_lead - least, 0);
     if (!(waiting & WORK_SET(WORK_NEW)))
         shares->lead[WORK_NEW] = time_min(shares->lead[WORK_NEW], TIME_SLICE / NEW_WEIGHT);
     return (waiting & WORK_SET(WORK_LIGHT)) && !shares->light_paused ? WORK_LIGHT : heavy;
 }
 
-static void charge_light(Shares *shares, int64_t time)
+/* `overrun` is the part of `time` that was not light after all. */
+static void charge_light(Shares *shares, int64_t time, int64_t overrun)
 {
-    /* Time beyond HEAVY_RUN is charged to the busy class, so that one overrun does not pause all
-     * light work; but only while that class is under two slices ahead. */
-    int64_t overrun = time - HEAVY_RUN;
-    if (overrun > 0 && shares->lead[WORK_BUSY] + overrun <= 2 * TIME_SLICE) {
-        shares->lead[WORK_BUSY] += overrun;
+    if (overrun > 0 && shares->overrun_lead + overrun <= 2 * TIME_SLICE) {
+        shares->overrun_lead += overrun;
         time -= overrun;
     }
     shares->light_spent = time_min(shares->light_spent + time, LIGHT_BURST + 2 * TIME_SLICE);
@@ -42,8 +41,8 @@ static void charge_light(Shares *shares, int64_t time)
 
 void shares_charge(Shares *shares, WorkClass work_class, int64_t time)
 {
-    if (work_class == WORK_LIGHT) {
-        charge_light(shares, time);
+    if (work_class == WORK_LIGHT || work_class == WORK_OVERRUN) {
+        charge_light(shares, time, work_class == WORK_LIGHT ? time - HEAVY_RUN : time);
         return;
     }
     /* A run that could not be ended in time must not hold back the rest of its class. Loans

@@ -18,6 +18,10 @@
  * 3. A new goroutine that comes later is at most one slice ahead of the others, so it waits for the
  *    slice in progress and at most one more for each heavy class.
  *
+ * Work that is chosen as light may turn out heavy. Such overruns have a share of their own, of
+ * weight 1, so that a few of them neither pause light work nor cost another class its turn. Beyond
+ * that share they empty the bucket.
+ *
  * A preempted job holds a thread, and by 2 alone finite jobs would be started faster than they
  * finish. So while new goroutines wait and the preempted are a crowd, the job at the front stays
  * there for up to FINISH_EFFORT. If it finishes, that time becomes credit, with which a P puts off
@@ -32,6 +36,7 @@ typedef struct Shares {
     int64_t light_spent; /* what is missing from the bucket; negative after a long pause */
     bool light_paused;
     int64_t lead[WORK_CLASSES]; /* weighted time ahead of the class that is furthest behind */
+    int64_t overrun_lead;       /* the same for WORK_OVERRUN */
 } Shares;
 
 /* The class to serve, of those in `waiting`, which is not empty. Asking again gives the same. */

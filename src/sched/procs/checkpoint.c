@@ -39,6 +39,8 @@ bool checkpoint(Proc *p, Goroutine *self)
     }
     Machine *m = LOAD_RELAXED(&p->m);
     usage_end_run(m, p, self, os_now());
+    if (p->checkpoint_interval > 1) /* the fast path has served p's own queue since */
+        p->global_went_last &= ~WORK_SET(proc_serving(p));
     p->window_switches += p->checkpoint_interval;
     if (p->window_switches >= GLOBAL_PERIOD)
         end_window(p);

@@ -87,7 +87,7 @@ Machine *handoff_take_successor(Proc *p)
 
     if (!(goroutines & WORK_SET(work_class)))
         return pick_thread_of(work_class);
-    bool ring_is_due = p->global_went_last && (proc_local_work(p) & WORK_SET(work_class));
+    bool ring_is_due = p->global_went_last & proc_local_work(p) & WORK_SET(work_class);
     if (!ring_is_due && global_thread_is_first(&sched.global[work_class]))
         return pick_thread(p);
     return spare_take_near(os_thread_cpu());

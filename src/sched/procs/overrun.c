@@ -73,7 +73,7 @@ void overrun_demote(Machine *m, Proc *p)
         ring_length(&p->queue.rings[WORK_LIGHT]) + sched.global[WORK_LIGHT].goroutines.length;
     if (overran && !borrowed) {
         proc_charge(p, os_now());
-        proc_serve(p, WORK_BUSY);
+        proc_serve(p, WORK_OVERRUN);
     }
     retake_end(m);
     if (overran && backlog > SUSPECT_BACKLOG)

@@ -4,7 +4,7 @@
 
 #include "sched/state/proc.h"
 
-/* sysmon: has the rest of m's run count as busy, so that p can be lent; or takes p back, if m has
- * only borrowed it. Other light goroutines that run the same function become busy too, if they are
- * many. */
+/* sysmon: has the rest of m's run count as an overrun, so that p can be lent; or takes p back, if m
+ * has only borrowed it. Other light goroutines that run the same function become busy too, if they
+ * are many. */
 void overrun_demote(Machine *m, Proc *p);

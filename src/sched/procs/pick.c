@@ -13,35 +13,6 @@ static bool runs_are_long(const Proc *p)
     return proc_makes_long_runs(p) && !proc_makes_short_runs(p);
 }
 
-bool pick_class(Proc *p)
-{
-    WorkSet waiting = work_to_run(proc_local_work(p), sched_starts()) | sched_pending();
-    if (LOAD_RELAXED(&p->lender))
-        return (waiting & WORK_SET(WORK_LIGHT)) && !p->shares.light_paused;
-    if (!waiting)
-        return false;
-    WorkClass work_class = shares_choose(&p->shares, waiting);
-    proc_serve(p, work_class);
-    if (work_class == WORK_PREEMPTED)
-        proc_force_checkpoint(p);
-    if (work_class != WORK_LIGHT && runs_are_long(p))
-        watch_proc(p);
-    return true;
-}
-
-bool pick_is_global(const Proc *p)
-{
-    WorkClass work_class = proc_serving(p);
-    WorkSet set = WORK_SET(work_class);
-    if (!(sched_pending() & set))
-        return false;
-    if (!(proc_local_work(p) & set) || (p->global_due & set))
-        return true;
-    if (LOAD_RELAXED(&sched.threads_pending) & set)
-        return !p->global_went_last;
-    return work_class == WORK_LIGHT && ring_length(p->ring) <= ROOMY_RING && !p->global_went_last;
-}
-
 static bool next_is_of(const Proc *p, WorkClass work_class)
 {
     const Goroutine *next = LOAD_RELAXED(&p->queue.next);
@@ -49,11 +20,11 @@ static bool next_is_of(const Proc *p, WorkClass work_class)
 }
 
 /* Goroutines that wake or start each other run ahead of the ring, through `next` or from its front.
- * If the ring has not advanced for CHAIN_SLICE, they go to its back. */
+ * If the ring has not advanced for CHAIN_SLICE, they go to the back. */
 static void limit_chain(Proc *p, WorkClass work_class)
 {
     Ring *ring = p->ring;
-    uint32_t head = head_index(LOAD_RELAXED(&ring->head));
+    uint32_t head = ring_head(ring);
     int32_t out_of_turn = (int32_t)(p->chains[work_class].head - head);
     if (out_of_turn < 0)
         p->chains[work_class].head = head;
@@ -65,11 +36,64 @@ static void limit_chain(Proc *p, WorkClass work_class)
         return;
 
     p->chains[work_class].since = p->now;
+    GoroutineList chain = {0};
     Goroutine *g = next_is_of(p, work_class) ? run_queue_take_next(&p->queue) : NULL;
     if (g)
-        queue_put_in(p, work_class, g);
+        goroutine_list_push(&chain, g);
     for (; out_of_turn > 0 && (g = ring_pop(ring)); out_of_turn--)
+        goroutine_list_push(&chain, g);
+    /* Behind what it has spilled too, or it could add to that faster than it is run. */
+    if (LOAD_RELAXED(&sched.goroutines_pending) & WORK_SET(work_class))
+        queue_put_global_list(work_class, &chain);
+    while ((g = goroutine_list_pop(&chain)))
         queue_put_in(p, work_class, g);
+}
+
+/* Between checkpoints `next` goes first, so a chain of another class would take the whole turn. */
+static void keep_next_for(Proc *p, WorkClass work_class)
+{
+    Goroutine *g = next_is_of(p, work_class) ? NULL : run_queue_take_next(&p->queue);
+    if (g)
+        queue_put_first(p, goroutine_class(g), g);
+}
+
+bool pick_class(Proc *p)
+{
+    WorkSet waiting = work_to_run(proc_local_work(p), sched_starts()) | sched_pending();
+    bool on_loan = LOAD_RELAXED(&p->lender) != NULL;
+    if (on_loan)
+        waiting &= p->shares.light_paused ? 0 : WORK_SET(WORK_LIGHT);
+    else if (p->light_ran_dry && waiting != WORK_SET(WORK_LIGHT))
+        waiting &= ~WORK_SET(WORK_LIGHT);
+    if (!waiting)
+        return false;
+    WorkClass work_class = on_loan ? WORK_LIGHT : shares_choose(&p->shares, waiting);
+    proc_serve(p, work_class);
+    if (work_class == WORK_PREEMPTED) {
+        proc_force_checkpoint(p);
+    } else {
+        limit_chain(p, work_class);
+        if (work_class != WORK_LIGHT && proc_makes_short_runs(p))
+            keep_next_for(p, work_class);
+    }
+    if (work_class != WORK_LIGHT && runs_are_long(p))
+        watch_proc(p);
+    return true;
+}
+
+bool pick_is_global(const Proc *p)
+{
+    WorkClass work_class = proc_serving(p);
+    WorkSet set = WORK_SET(work_class);
+    if (!(sched_pending() & set))
+        return false;
+    if (!(proc_local_work(p) & set))
+        return true;
+    /* Even if it is due: other classes' switches can make it so before each turn of this one. */
+    if (p->global_went_last & set)
+        return false;
+    return ((p->global_due | LOAD_RELAXED(&sched.threads_pending)) & set) ||
+           (work_class == WORK_LIGHT && ring_length(p->ring) <= ROOMY_RING);
 }
 
 Goroutine *pick_local(Proc *p)
@@ -77,11 +101,11 @@ Goroutine *pick_local(Proc *p)
     WorkClass work_class = proc_serving(p);
     if (work_class == WORK_PREEMPTED)
         return NULL;
-    p->global_went_last = false;
+    p->global_went_last &= ~WORK_SET(work_class);
+    p->light_ran_dry = false;
     /* GLOBAL_PERIOD long runs would be a long time. */
     if (runs_are_long(p))
         p->global_due |= WORK_SET(work_class);
-    limit_chain(p, work_class);
     Goroutine *g = next_is_of(p, work_class) ? run_queue_take_next(&p->queue) : NULL;
     return g ? g : ring_pop(p->ring);
 }
@@ -97,7 +121,8 @@ Machine *pick_thread(Proc *p)
 {
     GlobalQueue *queue = &sched.global[proc_serving(p)];
     p->global_due &= ~WORK_SET(proc_serving(p));
-    p->global_went_last = true;
+    p->global_went_last |= WORK_SET(proc_serving(p));
+    p->light_ran_dry = false;
     return global_thread_is_first(queue) ? pick_thread_of(proc_serving(p)) : NULL;
 }
 
@@ -141,10 +166,16 @@ Goroutine *pick_from_other_ring(Proc *p)
 {
     for (WorkClass work_class = 0; work_class < (int)RINGS; work_class++) {
         Goroutine *g = ring_pop(&p->queue.rings[work_class]);
-        if (g) {
-            proc_serve(p, work_class);
-            return g;
+        if (!g)
+            continue;
+        /* The turn is not charged to this ring's class. Were it, the class that was chosen would
+         * stay first in line, and this one might never be chosen, nor its global queue served. */
+        p->ring = &p->queue.rings[work_class];
+        if (proc_serving(p) == WORK_LIGHT && work_class != WORK_LIGHT) {
+            proc_serve(p, WORK_OVERRUN);
+            p->light_ran_dry = true;
         }
+        return g;
     }
     return NULL;
 }

@@ -16,12 +16,15 @@ void queue_overflow(Proc *p, WorkClass work_class, Goroutine *g)
 {
     Ring *ring = &p->queue.rings[work_class];
     Goroutine *batch[RUN_QUEUE_SIZE / 2];
-    uint32_t count = ring_grab(ring, batch);
-    for (uint32_t i = 0; i < count; i++)
+    int32_t out_of_turn = (int32_t)(p->chains[work_class].head - ring_head(ring));
+    uint32_t kept = ring_grab(ring, batch);
+    for (uint32_t i = 0; i < kept; i++)
         REQUIRE(ring_push(ring, batch[i]));
 
     GoroutineList spilled = {0};
-    count = ring_grab(ring, batch);
+    uint32_t count = ring_grab(ring, batch);
+    /* Nobody has had a turn, so limit_chain must not see the ring advance. */
+    p->chains[work_class].head = ring_head(ring) + (uint32_t)time_min(out_of_turn, kept);
     for (uint32_t i = 0; i < count; i++) {
         batch[i]->ahead = batch[i + LOOKAHEAD < count ? i + LOOKAHEAD : i];
         goroutine_list_push(&spilled, batch[i]);
@@ -34,7 +37,7 @@ void queue_put_first(Proc *p, WorkClass work_class, Goroutine *g)
 {
     /* limit_chain counts g as out of turn only if it knows how far the head had come. */
     Ring *ring = &p->queue.rings[work_class];
-    uint32_t head = head_index(LOAD_RELAXED(&ring->head));
+    uint32_t head = ring_head(ring);
     if ((int32_t)(head - p->chains[work_class].head) > 0) {
         p->chains[work_class].head = head;
         p->chains[work_class].since = p->now;

@@ -59,7 +59,8 @@ struct Proc {
 
     /* See sched/procs/pick.c. */
     WorkSet global_due;
-    bool global_went_last;
+    WorkSet global_went_last;
+    bool light_ran_dry; /* in its last turn, so the next is for heavy work */
     struct {
         uint32_t head; /* the furthest that the ring's has been seen */
         int64_t since; /* when it last advanced; NEVER while the ring is empty */
@@ -101,7 +102,7 @@ static inline WorkClass proc_serving(const Proc *p)
 static inline void proc_serve(Proc *p, WorkClass work_class)
 {
     STORE_RELAXED(&p->serving, (uint8_t)work_class);
-    if (work_class != WORK_PREEMPTED)
+    if (work_class < WORK_PREEMPTED)
         p->ring = &p->queue.rings[work_class];
 }
 
