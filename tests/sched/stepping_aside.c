@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 enum {
-    ROUNDS = 4000,
+    ROUNDS = 2000,
     ENOUGH = 20
 };
 
@@ -67,7 +67,7 @@ static void work_and_send(void *arg)
 {
     const Sender *sender = arg;
     for (; sent < sender->rounds && shared_threads < ENOUGH; sent++) {
-        if (sent % 500 == 0) { /* a long run, and a wait at which it is charged for it */
+        if (sent % 50 == 0) { /* a long run, and a wait at which it is charged for it */
             burn(3 * GORO_MS);
             goro_sleep(GORO_US);
         }
