@@ -67,9 +67,9 @@ static void work_and_send(void *arg)
 {
     const Sender *sender = arg;
     for (; sent < sender->rounds && shared_threads < ENOUGH; sent++) {
-        if (sent % 50 == 0) { /* a long run, and a wait at which it is charged for it */
+        if (sent % 100 == 0) { /* it becomes busy, and the receiver sleeps off any debt */
             burn(3 * GORO_MS);
-            goro_sleep(GORO_US);
+            goro_sleep(10 * GORO_MS);
         }
         burn(50 * GORO_US);
         sender_thread = thread_id();
