@@ -303,7 +303,7 @@ static void signal_then_stop(void (*wait)(void *), bool resumed)
     CHECK_EQ(goro_wg_go(&group, wait, NULL), 0);
     if (resumed)
         stop_a_few_times();
-    await_sleep_of(&blocked_thread);
+    await_call_of(&blocked_thread);
     CHECK_EQ(syscall(SYS_tgkill, getpid(), (int)blocked_thread, SIGUSR1), 0);
     AWAIT(handling);
     stop_and_start();
@@ -339,7 +339,7 @@ TEST_ONCE(but_not_the_next_call_from_that_place)
     new_sockets(ends);
     CHECK(signal(SIGUSR1, do_nothing) != SIG_ERR);
     CHECK_EQ(goro_wg_go(&group, await_signal_then_data, NULL), 0);
-    await_sleep_of(&blocked_thread);
+    await_call_of(&blocked_thread);
     CHECK_EQ(syscall(SYS_tgkill, getpid(), (int)blocked_thread, SIGUSR1), 0);
     AWAIT(woken);
     stop_a_few_times();

@@ -29,6 +29,25 @@ void await_sleep_of(const atomic_int *tid)
     AWAIT(*tid && thread_sleeps(*tid));
 }
 
+/* The kernel names no function for a thread that is running. */
+static bool sleeps_outside_futex(int tid)
+{
+    char path[64];
+    char place[128] = "";
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/wchan", tid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return thread_sleeps(tid);
+    bool named = fgets(place, sizeof place, file) && place[0] != '0';
+    (void)fclose(file);
+    return named && !strstr(place, "futex") && thread_sleeps(tid);
+}
+
+void await_call_of(const atomic_int *tid)
+{
+    AWAIT(*tid && sleeps_outside_futex(*tid));
+}
+
 void drop_privileges(void)
 {
     if (geteuid() == 0)

@@ -22,6 +22,8 @@ bool thread_sleeps(int tid);
 
 /* Returns once the thread has stored its id there, and sleeps in the kernel. */
 void await_sleep_of(const atomic_int *tid);
+/* The same, but not on a futex: it may meet a lock of libc's or an emulator's before its call. */
+void await_call_of(const atomic_int *tid);
 
 /* Closes /proc/self/task/TID/syscall to the process, as a daemon does when it drops privileges. */
 void drop_privileges(void);
