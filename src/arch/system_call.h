@@ -64,5 +64,8 @@ _Noreturn void open_call_abandon(OpenCall *open);
 /* Labels in open_call_make: signals can arrive from the first to the last. */
 INTERNAL const char open_call_opened[], open_call_returned[], open_call_closed[];
 
+/* From before the call in open_call_make: goes to where it has returned. */
+void context_skip_open_call(ucontext_t *context);
+
 /* The argument of the open_call_make that was interrupted between those labels. */
 OpenCall *context_open_call(const ucontext_t *context);

@@ -40,6 +40,10 @@ typedef struct CutCall {
 void cut_call_leave(const ucontext_t *context);
 bool cut_call_was_left(const ucontext_t *context);
 
+/* After one of the program's handlers: if it came just as cut_call_resume was about to make the
+ * call again, cuts that. To the program the call has been under way all along. */
+void cut_call_forestall(ucontext_t *context);
+
 /* First in the handler. It does not return if the signal has found cut_call_resume waiting. */
 void cut_call_catch(const siginfo_t *info, const ucontext_t *context);
 

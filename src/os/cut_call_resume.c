@@ -40,6 +40,16 @@ __attribute__((no_sanitize("address"))) void cut_call_catch(const siginfo_t *inf
     open_call_abandon(&cut->open);
 }
 
+void cut_call_forestall(ucontext_t *context)
+{
+    uintptr_t pc = signal_context_pc(context);
+    if (pc < (uintptr_t)open_call_opened || pc >= (uintptr_t)open_call_returned ||
+        CONTAINER_OF(context_open_call(context), CutCall, open)->will_restart)
+        return;
+    context_skip_open_call(context);
+    context_set_call_result(context, -EINTR);
+}
+
 static long make(CutCall *cut, SystemCall call)
 {
     cut->open.call = call;

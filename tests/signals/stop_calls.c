@@ -278,6 +278,34 @@ TEST_ONCE(the_programs_own_signal_still_cuts_the_call)
     goro_wg_wait(&group);
 }
 
+static void await_each_signal(void *rounds)
+{
+    int poller = epoll_create1(0);
+    blocked_thread = thread_id();
+    for (; woken < *(const long *)rounds; woken++)
+        CHECK_FAILS(epoll_wait(poller, &(struct epoll_event){0}, 1, -1), EINTR);
+}
+
+/* The delays sweep over the moment at which the call is made again. */
+TEST_ONCE(even_as_the_call_is_resumed)
+{
+    if (test_is_under_tsan())
+        test_skip("ThreadSanitizer runs handlers when it chooses");
+    long rounds = test_scaled(1000);
+    CHECK(signal(SIGUSR1, do_nothing) != SIG_ERR);
+    CHECK_EQ(goro_wg_go(&group, await_each_signal, &rounds), 0);
+    for (long round = 0; round < rounds; round++) {
+        await_call_of(&blocked_thread);
+        goro_stop_world();
+        goro_start_world();
+        for (int64_t until = goro_now() + round % 100 * GORO_US / 2; goro_now() < until;)
+            continue;
+        CHECK_EQ(syscall(SYS_tgkill, getpid(), (int)blocked_thread, SIGUSR1), 0);
+        AWAIT(woken > round);
+    }
+    goro_wg_wait(&group);
+}
+
 static atomic_bool handling;
 
 static void return_with_sigurg_pending(int number UNUSED)

@@ -95,6 +95,11 @@ void context_skip_call(ucontext_t *context)
     context->uc_mcontext.pc += sizeof(uint32_t);
 }
 
+void context_skip_open_call(ucontext_t *context)
+{
+    context->uc_mcontext.pc = (uintptr_t)open_call_returned;
+}
+
 OpenCall *context_open_call(const ucontext_t *context)
 {
     return (OpenCall *)context->uc_mcontext.regs[19];

@@ -96,6 +96,12 @@ void context_skip_call(ucontext_t *context)
     saved[REG_RCX] = saved[REG_RIP];
 }
 
+void context_skip_open_call(ucontext_t *context)
+{
+    greg_t *saved = context->uc_mcontext.gregs;
+    saved[REG_RCX] = saved[REG_RIP] = (greg_t)open_call_returned;
+}
+
 OpenCall *context_open_call(const ucontext_t *context)
 {
     return (OpenCall *)context->uc_mcontext.gregs[REG_RBX];

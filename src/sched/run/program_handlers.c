@@ -154,10 +154,12 @@ void program_handler_run(int number, siginfo_t *info, void *context)
         run_in_place(m, info, context);
     else
         call_handler(info, context);
-    if (rested)
+    if (rested) {
         os_rest_resume();
-    else
-        cut_call_leave(context);
+        return;
+    }
+    cut_call_forestall(context);
+    cut_call_leave(context);
 }
 
 bool program_handler_run_sigurg(siginfo_t *info, ucontext_t *context)
