@@ -278,6 +278,14 @@ TEST_ONCE(the_programs_own_signal_still_cuts_the_call)
     goro_wg_wait(&group);
 }
 
+static void needs_the_kernels_signals(void)
+{
+    if (test_is_under_tsan())
+        test_skip("ThreadSanitizer runs handlers when it chooses");
+    if (test_is_emulated())
+        test_skip("an emulator sleeps on its own locks, and goro tells calls apart by sleeps");
+}
+
 static void await_each_signal(void *rounds)
 {
     int poller = epoll_create1(0);
@@ -289,8 +297,7 @@ static void await_each_signal(void *rounds)
 /* The delays sweep over the moment at which the call is made again. */
 TEST_ONCE(even_as_the_call_is_resumed)
 {
-    if (test_is_under_tsan())
-        test_skip("ThreadSanitizer runs handlers when it chooses");
+    needs_the_kernels_signals();
     long rounds = test_scaled(1000);
     CHECK(signal(SIGUSR1, do_nothing) != SIG_ERR);
     CHECK_EQ(goro_wg_go(&group, await_each_signal, &rounds), 0);
@@ -340,8 +347,7 @@ static void signal_then_stop(void (*wait)(void *), bool resumed)
 
 TEST_ONCE(even_if_a_stop_comes_during_its_handler)
 {
-    if (test_is_under_tsan())
-        test_skip("ThreadSanitizer runs handlers when it chooses");
+    needs_the_kernels_signals();
     struct sigaction action = {.sa_handler = return_with_sigurg_pending};
     sigfillset(&action.sa_mask);
     CHECK_EQ(sigaction(SIGUSR1, &action, NULL), 0);

@@ -127,6 +127,11 @@ long test_scaled(long count)
     return test_is_slow() ? (count + 19) / 20 : count;
 }
 
+bool test_is_emulated(void)
+{
+    return EMULATED;
+}
+
 bool test_is_under_tsan(void)
 {
     return strstr(SANITIZERS, "thread") != NULL;

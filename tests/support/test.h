@@ -66,6 +66,7 @@ bool test_is_slow(void);
 /* count, or a twentieth of it where test_is_slow. */
 long test_scaled(long count);
 
+bool test_is_emulated(void);
 bool test_is_under_tsan(void);
 
 /* These skip the case in a build that rules the feature out. */
