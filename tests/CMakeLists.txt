@@ -1,7 +1,8 @@
 # Each folder here that has a CMakeLists.txt is an area. cmake/testing.cmake describes the functions
 # that register its tests: goro_test, goro_script_test and goro_skip.
 
-add_library(test_support STATIC support/test.c support/common.c support/census.c)
+add_library(test_support STATIC support/test.c support/common.c support/census.c
+  support/settle.c)
 target_include_directories(test_support PUBLIC support PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
 target_compile_definitions(test_support PRIVATE

@@ -2,47 +2,11 @@
 #include "support.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <link.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Counts the caller too. */
-static int threads_awake(void)
-{
-    int count = 0;
-    DIR *threads = opendir("/proc/self/task");
-    CHECK(threads);
-    for (const struct dirent *entry; (entry = readdir(threads));) {
-        char path[sizeof "/proc/self/task//stat" + sizeof entry->d_name];
-        char text[128] = "";
-        (void)snprintf(path, sizeof path, "/proc/self/task/%s/stat", entry->d_name);
-        int fd = entry->d_name[0] == '.' ? -1 : open(path, O_RDONLY);
-        if (fd >= 0) {
-            count += read(fd, text, sizeof text - 1) > 0 && !strstr(text, ") S ");
-            close(fd);
-        }
-    }
-    closedir(threads);
-    return count;
-}
-
-/* AddressSanitizer's malloc stays locked in the child if a thread was starting at the fork. One
- * look is not enough, since a thread may wake one that has been passed, and then sleep. */
-static void let_other_threads_settle(void)
-{
-    for (int calm = 0; test_is_slow() && calm < 3; sched_yield())
-        calm = threads_awake() == 1 ? calm + 1 : 0;
-}
-
-__attribute__((constructor)) static void settle_before_each_fork(void)
-{
-    CHECK_EQ(pthread_atfork(let_other_threads_settle, NULL, NULL), 0);
-}
 
 static atomic_long ticks;
 static atomic_bool stop;

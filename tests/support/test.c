@@ -1,6 +1,9 @@
 #include "test.h"
 
+#include "settle.h"
+
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -151,6 +154,8 @@ void test_needs_deadlock_reports(void)
 
 int main(int argc, char **argv)
 {
+    if (strstr(SANITIZERS, "address"))
+        CHECK_EQ(pthread_atfork(let_other_threads_settle, NULL, NULL), 0);
     for (int i = 0; argc == 2 && i < case_count; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
             cases[i].run();
