@@ -63,10 +63,13 @@ static int run_out_of_mappings(void *unused UNUSED)
     goro_wg_add(&keeping, 1);
     CHECK_EQ(goro_go(keep_an_arena, NULL), 0);
     CHECK_EQ(park_and_finish(100), 100);
+    /* Without markers, goro frees mappings as it moves guards, and may then never need to refuse.
+     */
+    bool must_refuse = have_guard_markers();
     hoard_mappings();
-    long allowed = park_and_finish(SPAWNS_MAX);
+    long allowed = park_and_finish(must_refuse ? SPAWNS_MAX : SPAWNS_MAX / 20);
     CHECK_OP(allowed, >, 0);
-    CHECK_OP(allowed, <, SPAWNS_MAX);
+    CHECK(!must_refuse || allowed < SPAWNS_MAX);
     free_hoard();
     goro_wg_done(&keeping);
     CHECK_EQ(park_and_finish(allowed + 1000), allowed + 1000);

@@ -1,5 +1,7 @@
 #include "support.h"
 
+#include "settle.h"
+
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -103,6 +105,7 @@ void hoard_mappings(void)
     long limit = read_number("/proc/sys/vm/max_map_count", "");
     if (limit > MAPPINGS_MAX)
         test_skip("vm.max_map_count is too large to reach");
+    let_other_threads_settle(); /* a thread that fails to start gives its mapping back */
     size_t page = (size_t)getpagesize();
     hoard.size = (size_t)limit * page;
     hoard.start = mmap(NULL, hoard.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

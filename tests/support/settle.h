@@ -1,5 +1,4 @@
 #pragma once
 
-/* For before a fork: AddressSanitizer's malloc stays locked in the child if a thread was starting.
- * It gives up after a few seconds, on threads that never sleep. */
+/* Returns once the other threads sleep, so that none is starting; or after a few seconds. */
 void let_other_threads_settle(void);

@@ -154,6 +154,7 @@ void test_needs_deadlock_reports(void)
 
 int main(int argc, char **argv)
 {
+    /* AddressSanitizer's malloc stays locked in the child if a thread was starting at the fork. */
     if (strstr(SANITIZERS, "address"))
         CHECK_EQ(pthread_atfork(let_other_threads_settle, NULL, NULL), 0);
     for (int i = 0; argc == 2 && i < case_count; i++) {
