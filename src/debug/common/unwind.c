@@ -93,13 +93,11 @@ NOINLINE size_t unwind_here(uintptr_t *pcs, size_t capacity)
 ALWAYS_INLINE size_t follow_sites(Frame frame, uintptr_t *pcs, size_t capacity)
 {
     for (size_t depth = 0;;) {
-        /* Acquire, three times: pairs with the stores in add_site and judge. */
-        const Site *site = LOAD_ACQUIRE(site_bucket(frame.pc));
-        while (site && site->pc != frame.pc)
-            site = site->next;
+        const Site *site = find_site(frame.pc);
         pcs[depth++] = frame.pc - 1;
         if (depth == capacity)
             return depth;
+        /* Acquire, twice: pairs with the stores in judge. */
         if (UNLIKELY(!site || LOAD_ACQUIRE(&site->passable_pc) != frame.pc)) {
             CodeKind kind = site ? LOAD_ACQUIRE(&site->kind) : CODE_UNJUDGED;
             if (kind == CODE_UNJUDGED)

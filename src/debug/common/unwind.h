@@ -18,7 +18,7 @@
 size_t unwind_here(uintptr_t *pcs, size_t capacity);
 
 /* The same inside the runtime, and not for a signal handler. It follows the rules that waits have
- * cached (sched/run/callbacks.h), which is thirty times as fast, where every frame has one. */
+ * cached (sched/run/callbacks.h), which is much faster, where every frame has one. */
 size_t unwind_here_cached(uintptr_t *pcs, size_t capacity);
 
 /* From a signal handler: the stack that it interrupted. */

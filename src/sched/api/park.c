@@ -159,11 +159,7 @@ static bool step_aside(Machine *m, Proc *p, Goroutine *self)
     goroutine_ready(p, self, G_RUNNING);
     queue_put_first(p, WORK_BUSY, self);
     proc_force_checkpoint(p);
-    Goroutine *next = successor(m, p, self);
-    if (next != self)
-        switch_away(m, self, next);
-    else
-        ADD_RELAXED(&m->runs, 1);
+    switch_to_successor(m, p, self);
     return true;
 }
 

@@ -59,11 +59,7 @@ static NOINLINE void yield_slowly(Machine *m, Proc *p, Goroutine *self)
         pin_park(self);
         return;
     }
-    Goroutine *next = successor(m, p, self);
-    if (next != self)
-        switch_away(m, self, next);
-    else
-        ADD_RELAXED(&m->runs, 1);
+    switch_to_successor(m, p, self);
 }
 
 void goro_yield(void)

@@ -18,15 +18,6 @@ _Atomic(Site *) site_buckets[SITE_BUCKETS];
 static Site *unused_sites, *unused_sites_end;
 static ModuleTable *modules;
 
-static Site *find_site(uintptr_t pc)
-{
-    /* Acquire: pairs with the store in add_site. */
-    Site *site = LOAD_ACQUIRE(site_bucket(pc));
-    while (site && site->pc != pc)
-        site = site->next;
-    return site;
-}
-
 static Site *add_site(uintptr_t pc)
 {
     if (unused_sites == unused_sites_end) {

@@ -36,6 +36,16 @@ ALWAYS_INLINE _Atomic(Site *) *site_bucket(uintptr_t pc)
     return &site_buckets[pc / CALL_ALIGNMENT % SITE_BUCKETS];
 }
 
+/* NULL if no wait has met that address. */
+static inline Site *find_site(uintptr_t pc)
+{
+    /* Acquire: pairs with the store in add_site. */
+    Site *site = LOAD_ACQUIRE(site_bucket(pc));
+    while (site && site->pc != pc)
+        site = site->next;
+    return site;
+}
+
 typedef struct Callback {
     PinReason reason;
     uintptr_t pc; /* in the innermost frame that gives the reason */

@@ -93,3 +93,13 @@ ALWAYS_INLINE Goroutine *successor(Machine *m, Proc *p, Goroutine *self)
     m->handed = next;
     return &m->g0;
 }
+
+/* For a caller that has queued itself. If it is picked again, that counts as a new run. */
+ALWAYS_INLINE void switch_to_successor(Machine *m, Proc *p, Goroutine *self)
+{
+    Goroutine *next = successor(m, p, self);
+    if (next != self)
+        switch_away(m, self, next);
+    else
+        ADD_RELAXED(&m->runs, 1);
+}
